@@ -1,0 +1,1 @@
+//! What lpfrun and the processes of its job share.

@@ -1,0 +1,1 @@
+//! Bulk-synchronous one-sided communication.

@@ -1,0 +1,1 @@
+//! The launcher and compiler wrappers of lpf.
