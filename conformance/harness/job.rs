@@ -1,0 +1,108 @@
+//! Starts one job through the installed `lpfrun`, and never waits for it without a deadline.
+
+use crate::build::{Installation, Program};
+use crate::configs::Config;
+use crate::suite::Launch;
+use anyhow::{Context, Result};
+use rustix::process::{Pid, Signal, kill_process};
+use std::ffi::OsString;
+use std::fs;
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::time::{Duration, Instant};
+use tempfile::NamedTempFile;
+use wait_timeout::ChildExt;
+
+/// How much longer a light configuration may take.
+const LIGHT_SLOWDOWN: u32 = 4;
+
+/// A built program with the command line that starts it.
+pub struct Launcher {
+    words: Vec<OsString>,
+    slowdown: u32,
+}
+
+impl Launcher {
+    pub fn new(config: &Config, count: u32, launch: &Launch, program: &Program) -> Result<Self> {
+        let installation = Installation::of(config)?;
+        let mut words: Vec<OsString> = config.before.iter().map(Into::into).collect();
+        words.extend(launch.before.iter().map(Into::into));
+        words.push(installation.tool("lpfrun").into());
+        words.extend(["-engine", config.engine, "-n", &count.to_string()].map(Into::into));
+        words.extend(config.lpfrun.iter().map(Into::into));
+        words.extend(launch.lpfrun.iter().map(Into::into));
+        for word in config.wrapper {
+            words.push(if word.ends_with(".c") { installation.wrapper(word)?.into() } else { word.into() });
+        }
+        words.push(installation.program(program)?.into());
+        words.extend(config.light.then(|| "--light".into()));
+        Ok(Self { words, slowdown: if config.light { LIGHT_SLOWDOWN } else { 1 } })
+    }
+
+    /// The command line, for repeating a job by hand.
+    pub fn command_line(&self) -> String {
+        self.words.join(" ".as_ref()).to_string_lossy().into_owned()
+    }
+
+    pub fn start(&self, arguments: &[&str]) -> Result<Job> {
+        let log = tempfile::Builder::new().append(true).tempfile_in(env!("CARGO_TARGET_TMPDIR"))?;
+        let child = Command::new(&self.words[0])
+            .args(&self.words[1..])
+            .arg(format!("--log={}", log.path().display()))
+            .args(arguments)
+            // Cargo's search path could put another build of the library before the installed one.
+            .env_remove("LD_LIBRARY_PATH")
+            .stdin(Stdio::null())
+            .stdout(log.as_file().try_clone()?)
+            .stderr(log.as_file().try_clone()?)
+            .spawn()
+            .with_context(|| format!("cannot start {}", self.command_line()))?;
+        Ok(Job { child, log, slowdown: self.slowdown })
+    }
+}
+
+pub struct Job {
+    pub child: Child,
+    /// Everything that the launcher and its processes print.
+    pub log: NamedTempFile,
+    slowdown: u32,
+}
+
+/// What a job left behind.
+pub struct Ended {
+    /// `None` if it had to be stopped.
+    pub status: Option<ExitStatus>,
+    pub log: String,
+}
+
+impl Job {
+    /// Waits for the end. The job is stopped once it has spent `timeout` on one case.
+    pub fn wait(&mut self, timeout: Duration) -> Result<Ended> {
+        let (mut cases_begun, mut since) = (0, Instant::now());
+        let status = loop {
+            if let Some(status) = self.child.wait_timeout(Duration::from_secs(1))? {
+                break Some(status);
+            }
+            let begun = self.read_log()?.matches("\n@@ begin ").count();
+            if begun > cases_begun {
+                (cases_begun, since) = (begun, Instant::now());
+            } else if since.elapsed() > timeout * self.slowdown {
+                self.stop()?;
+                break None;
+            }
+        };
+        Ok(Ended { status, log: self.read_log()? })
+    }
+
+    fn read_log(&self) -> Result<String> {
+        Ok(String::from_utf8_lossy(&fs::read(self.log.path())?).into_owned())
+    }
+
+    fn stop(&mut self) -> Result<()> {
+        kill_process(Pid::from_child(&self.child), Signal::TERM)?;
+        if self.child.wait_timeout(Duration::from_secs(5))?.is_none() {
+            self.child.kill()?;
+            self.child.wait()?;
+        }
+        Ok(())
+    }
+}

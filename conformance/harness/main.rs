@@ -1,0 +1,56 @@
+//! Runs the conformance suite against an installation. `docs/testing.md` is its manual.
+
+mod batch;
+mod build;
+mod configs;
+mod headers;
+mod job;
+mod report;
+mod suite;
+mod transcript;
+
+use anyhow::Result;
+use libtest_mimic::{Arguments, FormatSetting, Trial};
+use report::{Outcome, Report};
+use std::process::ExitCode;
+use std::sync::Arc;
+
+/// The process counts of a test that names none.
+const DEFAULT_COUNTS: &[u32] = &[1, 2, 3, 7];
+
+/// One line of the results. Its full name is `group/name`.
+struct Test {
+    group: &'static str,
+    name: String,
+    run: Box<dyn FnOnce() -> Outcome + Send>,
+}
+
+impl Test {
+    fn new(group: &'static str, name: String, run: impl FnOnce() -> Result<()> + Send + 'static) -> Self {
+        Self { group, name, run: Box::new(|| run().into()) }
+    }
+}
+
+fn main() -> Result<ExitCode> {
+    let mut arguments = Arguments::from_args();
+    // Every job wants all the cores, and some want much of the memory.
+    arguments.test_threads = Some(1);
+    if !arguments.list {
+        arguments.format.get_or_insert(FormatSetting::Terse);
+    }
+    let is_selected = |name: &str| !arguments.is_filtered_out(&Trial::test(name, || Ok(())));
+
+    let suites = suite::discover()?;
+    let mut tests = headers::tests();
+    for config in configs::ALL {
+        tests.extend(suites.iter().flat_map(|suite| batch::tests(config, suite, is_selected)));
+    }
+
+    let report = Arc::new(Report::default());
+    let trials = tests.into_iter().map(|test| report.trial(test)).collect();
+    let conclusion = libtest_mimic::run(&arguments, trials);
+    if !arguments.list {
+        report.publish()?;
+    }
+    Ok(conclusion.exit_code())
+}

@@ -1,0 +1,29 @@
+/* Runs a program with process_vm_readv and process_vm_writev denied, as Docker and Yama do. */
+#define _GNU_SOURCE
+#include <err.h>
+#include <errno.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <stddef.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+int main(int argc, char **argv) {
+    struct sock_filter rules[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_process_vm_readv, 2, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_process_vm_writev, 1, 0),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+    };
+    struct sock_fprog filter = {sizeof rules / sizeof *rules, rules};
+
+    if (argc < 2) errx(2, "usage: deny_vm_readv PROGRAM [ARGUMENT]...");
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter))
+        err(1, "cannot install the seccomp filter");
+    if (process_vm_readv(getpid(), NULL, 0, NULL, 0, 0) != -1) errx(1, "the filter denies nothing");
+    execvp(argv[1], argv + 1);
+    err(127, "%s", argv[1]);
+}
