@@ -1,0 +1,22 @@
+//! The names of the environment variables that `lpfrun` exports and the library reads.
+
+/// The name of an [`Engine`](crate::Engine).
+pub const ENGINE: &str = "LPF_ENGINE";
+/// The number of processes.
+pub const PROCS: &str = "LPF_MAX_PROCS";
+/// The seconds to spend on measuring `g` and `l`.
+pub const PROBE_SECONDS: &str = "LPF_MAX_SECONDS_FOR_PROBE";
+/// A [`Spin`](crate::Spin), in capitals.
+pub const SPIN: &str = "LPF_SPIN_MODE";
+/// How much the library says, from 0.
+pub const LOG_LEVEL: &str = "LPF_LOG_LEVEL";
+/// 1 for BSPlib's safe mode, 0 for its fast one.
+pub const BSPLIB_SAFE: &str = "LPF_BSPLIB_SAFETY_MODE";
+/// The unbuffered BSPlib requests per superstep: a number or `unlimited`.
+pub const BSPLIB_MAX_HP_REGS: &str = "LPF_BSPLIB_MAX_HP_REGS";
+/// The size in bytes above which an MPI message is split.
+pub const MAX_MPI_MESSAGE: &str = "LPF_MPI_MAX_MSG_SIZE";
+/// A [`Pinning`](crate::Pinning).
+pub const PINNING: &str = "LPF_PROC_PINNING";
+/// Which process of which job this is, as [`Host::ticket`](crate::host::Host::ticket) writes it.
+pub const JOB: &str = "LPF_JOB";
