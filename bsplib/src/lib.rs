@@ -1,0 +1,1 @@
+//! BSPlib on the core of lpf.

@@ -1,0 +1,1 @@
+//! The collectives of lpf, for Rust and C.

@@ -1,0 +1,137 @@
+//! Flow control: delivers letters of any size through a transport of fixed capacity.
+#![allow(unsafe_code)]
+
+use std::collections::BTreeMap;
+
+use crate::{Flags, Letter, Limits, Pid, Span, Transport, TransportError};
+
+pub(crate) struct Courier {
+    pub transport: Box<dyn Transport>,
+    pub pid: Pid,
+    pub limits: Limits,
+    /// What the latest exchange or delivery brought, valid until the next.
+    pub incoming: Vec<Letter>,
+    /// Letters that came in pieces, by sender.
+    assembled: BTreeMap<Pid, Vec<u8>>,
+}
+
+impl Courier {
+    pub fn new(transport: Box<dyn Transport>) -> Self {
+        let (pid, limits) = (transport.pid(), transport.limits());
+        Self { transport, pid, limits, incoming: Vec::new(), assembled: BTreeMap::new() }
+    }
+
+    /// One exchange of the transport.
+    ///
+    /// # Safety
+    /// The letters are readable, and within the limits.
+    #[inline(always)]
+    pub unsafe fn exchange(&mut self, flags: Flags, letters: &[Letter]) -> Result<Flags, TransportError> {
+        self.incoming.clear();
+        // SAFETY: the caller's promise.
+        unsafe { self.transport.exchange(flags, letters, &mut self.incoming) }
+    }
+
+    /// Delivers whole letters, and `own` to the process itself. `incoming` is then in pid order.
+    ///
+    /// # Safety
+    /// The letters are readable.
+    #[inline(always)]
+    pub unsafe fn deliver(
+        &mut self,
+        flags: Flags,
+        letters: &[Letter],
+        own: Span,
+    ) -> Result<Flags, TransportError> {
+        let total: usize = letters.iter().map(|letter| letter.bytes.len).sum();
+        let fits = total <= self.limits.letter
+            || total <= self.limits.total
+                && letters.iter().all(|letter| letter.bytes.len <= self.limits.letter);
+        // SAFETY: the caller's promise, and `fits` checks the limits.
+        let seen = unsafe {
+            if !fits {
+                self.deliver_in_pieces(flags, letters, None)?
+            } else {
+                let seen = self.exchange(flags, letters)?;
+                if seen.has(Flags::MORE) { self.deliver_in_pieces(flags, &[], Some(seen))? } else { seen }
+            }
+        };
+        if own.len > 0 {
+            self.incoming.push(Letter { peer: self.pid, bytes: own });
+        }
+        if self.incoming.len() > 1 {
+            self.incoming.sort_unstable_by_key(|letter| letter.peer);
+        }
+        Ok(seen)
+    }
+
+    /// Repeats the exchange while anyone has more. `first` holds the flags of one already made.
+    ///
+    /// # Safety
+    /// The letters are readable.
+    #[cold]
+    unsafe fn deliver_in_pieces(
+        &mut self,
+        flags: Flags,
+        letters: &[Letter],
+        mut first: Option<Flags>,
+    ) -> Result<Flags, TransportError> {
+        self.assembled.values_mut().for_each(Vec::clear);
+        let (mut unsent, mut pieces) = (letters.to_vec(), Vec::new());
+        let seen = loop {
+            let seen = match first.take() {
+                Some(seen) => seen,
+                None => {
+                    let mut room = self.limits.total;
+                    pieces.clear();
+                    unsent.retain_mut(|letter| {
+                        let bytes = letter.bytes.take(room.min(self.limits.letter));
+                        room -= bytes.len;
+                        pieces.extend((bytes.len > 0).then_some(Letter { peer: letter.peer, bytes }));
+                        letter.bytes.len > 0
+                    });
+                    // SAFETY: parts of the caller's letters, cut to the limits.
+                    unsafe { self.exchange(flags | Flags::MORE.when(!unsent.is_empty()), &pieces) }?
+                }
+            };
+            for letter in &self.incoming {
+                let whole = self.assembled.entry(letter.peer).or_default();
+                whole.try_reserve(letter.bytes.len).map_err(|_| "out of memory for the peers' requests")?;
+                // SAFETY: delivered by the latest exchange.
+                whole.extend_from_slice(unsafe { letter.bytes.bytes() });
+            }
+            if !seen.has(Flags::MORE) {
+                break seen;
+            }
+        };
+        self.incoming.clear();
+        let wholes = self.assembled.iter().filter(|(_, whole)| !whole.is_empty());
+        self.incoming.extend(wholes.map(|(&peer, whole)| Letter { peer, bytes: Span::of(whole) }));
+        Ok(seen | Flags::PIECES)
+    }
+
+    /// Delivers the protocol's own letters, at most one a peer, and returns copies of those received.
+    pub fn correspond(
+        &mut self,
+        flags: Flags,
+        letters: &[(Pid, &[u8])],
+    ) -> Result<(Flags, Vec<(Pid, Vec<u8>)>), TransportError> {
+        let own =
+            letters.iter().find(|(peer, _)| *peer == self.pid).map_or(Span::default(), |own| Span::of(own.1));
+        let others = letters.iter().filter(|(peer, bytes)| *peer != self.pid && !bytes.is_empty());
+        let others: Vec<_> = others.map(|&(peer, bytes)| Letter { peer, bytes: Span::of(bytes) }).collect();
+        // SAFETY: the letters are borrowed slices, and what arrives is copied before the next exchange.
+        unsafe {
+            let seen = self.deliver(flags, &others, own)?;
+            Ok((
+                seen,
+                self.incoming.iter().map(|letter| (letter.peer, letter.bytes.bytes().to_vec())).collect(),
+            ))
+        }
+    }
+
+    pub fn give_back_memory(&mut self) {
+        self.incoming.clear();
+        self.assembled.clear();
+    }
+}

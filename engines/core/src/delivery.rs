@@ -1,0 +1,230 @@
+//! The receiver's side of a superstep: checks each record and hands it to the landing.
+#![allow(unsafe_code)]
+
+use rustc_hash::FxHashMap;
+
+use crate::landing::Landing;
+use crate::queue::{Lane, List, Queue, Request};
+use crate::slots::Slots;
+use crate::span::with_constant_len;
+use crate::wire::{self, Kind, Run, Ticket};
+use crate::{Channel, Error, ErrorKind, Inbox, Letter, Loan, Pid, Result, Span, Transport};
+
+pub(crate) type Inboxes = FxHashMap<Channel, Inbox>;
+
+/// A faulty record is skipped and the rest go on, so that the transport gets to see every loan.
+pub(crate) struct Delivery<'a> {
+    pub slots: &'a Slots,
+    pub landing: &'a mut Landing,
+    pub transport: &'a mut dyn Transport,
+    /// The first fault.
+    pub fault: &'a mut Option<Error>,
+}
+
+impl Delivery<'_> {
+    /// Lands the replies to the process's own gets.
+    ///
+    /// # Safety
+    /// The replies are valid and complete, their loans open, and the gets' destinations writable.
+    #[inline]
+    pub unsafe fn land_replies(&mut self, queue: &mut Queue, replies: &[Letter]) {
+        for letter in replies {
+            if let Some(lane) = queue.lane_mut(letter.peer) {
+                lane.replies = letter.bytes;
+            }
+        }
+        queue.for_gets(|owner, gets, replies| {
+            // SAFETY: the caller's promise.
+            unsafe {
+                let mut rest = replies.bytes();
+                gets.iter().for_each(|get| rest = self.land_reply(owner, get, rest));
+                *replies = Span::of(rest);
+            }
+        });
+    }
+
+    /// Returns the replies after this one.
+    ///
+    /// # Safety
+    /// As for [`Delivery::land_replies`].
+    #[inline(always)]
+    unsafe fn land_reply<'r>(&mut self, owner: Pid, get: &Request, mut replies: &'r [u8]) -> &'r [u8] {
+        let len = get.len as usize;
+        let lent = len >= Loan::MIN_LEN && replies.split_off_first() == Some(&wire::REPLY_LENT);
+        let (payload, rest) = replies.split_at(if lent { size_of::<Ticket>() } else { len });
+        // SAFETY: the caller's promise.
+        unsafe { self.land(owner, lent, payload, len, Some(get.local)) };
+        rest
+    }
+
+    /// Lands a letter of puts, posts and messages.
+    ///
+    /// # Safety
+    /// The letter is valid, its loans are open, and the bytes that it names in slots are writable, as are
+    /// the places of the queue's expects.
+    #[inline(always)]
+    pub unsafe fn land_letter(&mut self, letter: Letter, queue: &mut Queue, inboxes: &mut Inboxes) {
+        let mut unfilled = Span::default();
+        // SAFETY: the caller's promise.
+        unsafe {
+            let mut rest = letter.bytes.bytes();
+            while let Some(run) = Run::take(&mut rest) {
+                match run.target.kind() {
+                    Kind::Put => self.land_puts(letter.peer, &run),
+                    Kind::Post => self.land_posts(letter.peer, &run, queue.lane_mut(letter.peer)),
+                    Kind::Message => unfilled = self.land_messages(letter.peer, &run, inboxes),
+                    Kind::Append => self.land_appends(letter.peer, &run, &mut unfilled),
+                    Kind::Get => {}
+                }
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for [`Delivery::land_letter`].
+    #[inline(always)]
+    unsafe fn land_puts(&mut self, from: Pid, run: &Run) {
+        let slot = self.slots.get(run.target.slot());
+        if let Some(slot) = slot
+            && !run.target.is_lent()
+            && self.landing.is_clear(slot.area)
+        {
+            let area = slot.area;
+            let all_in_range = with_constant_len(
+                run.len,
+                #[inline(always)]
+                |len| {
+                    run.items_of(len).all(|(offset, data)| {
+                        // SAFETY: the range lies in the slot, and nobody reads it.
+                        area.get(offset, len)
+                            .map(|into| unsafe { Span::of(data).copy_to(into.addr) })
+                            .is_some()
+                    })
+                },
+            );
+            if all_in_range {
+                return;
+            }
+        }
+        // SAFETY: the caller's promise. Puts that landed above land again, in the same order.
+        unsafe { self.land_puts_one_by_one(from, run) }
+    }
+
+    /// # Safety
+    /// As for [`Delivery::land_letter`].
+    #[inline(never)]
+    unsafe fn land_puts_one_by_one(&mut self, from: Pid, run: &Run) {
+        let slots = self.slots;
+        for (offset, payload) in run.items() {
+            let into =
+                slots.find(run.target.slot(), offset, run.len).and_then(|slot| slot.range(offset, run.len));
+            let into =
+                self.accept(into.map_err(|error| error.within(format_args!("a put from process {from}"))));
+            // SAFETY: the range lies in the slot.
+            unsafe { self.land(from, run.target.is_lent(), payload, run.len, into.map(|into| into.addr)) };
+        }
+    }
+
+    /// # Safety
+    /// As for [`Delivery::land_letter`].
+    #[inline]
+    unsafe fn land_posts(&mut self, from: Pid, run: &Run, mut lane: Option<&mut Lane>) {
+        for (_, payload) in run.items() {
+            let expected = lane.as_deref_mut().and_then(|lane| {
+                lane.met += 1;
+                lane.list(List::Expects).get(lane.met - 1).map(Request::span)
+            });
+            let into = match expected {
+                Some(into) if into.len == run.len => Some(into.addr),
+                _ => self.accept(Err(unexpected(from, run.len, expected.map_or(0, |into| into.len)))),
+            };
+            // SAFETY: the expect names exactly this many bytes.
+            unsafe { self.land(from, run.target.is_lent(), payload, run.len, into) };
+        }
+    }
+
+    /// Returns the part of the last message that is still to be appended.
+    ///
+    /// # Safety
+    /// As for [`Delivery::land_letter`].
+    unsafe fn land_messages(&mut self, from: Pid, run: &Run, inboxes: &mut Inboxes) -> Span {
+        let inbox = inboxes.entry(run.target.channel()).or_default();
+        let mut unfilled = Span::default();
+        for (total, payload) in run.items() {
+            unfilled = self.accept(inbox.admit(from, run.target.tag(), total)).unwrap_or_default();
+            // SAFETY: the inbox has just set this space aside.
+            unsafe { self.fill(from, run, payload, &mut unfilled) };
+        }
+        unfilled
+    }
+
+    /// # Safety
+    /// As for [`Delivery::land_letter`], and `unfilled` is space in an inbox.
+    unsafe fn land_appends(&mut self, from: Pid, run: &Run, unfilled: &mut Span) {
+        // SAFETY: the caller's promise.
+        run.items().for_each(|(_, payload)| unsafe { self.fill(from, run, payload, unfilled) });
+    }
+
+    /// # Safety
+    /// As for [`Delivery::land_appends`].
+    #[inline(always)]
+    unsafe fn fill(&mut self, from: Pid, run: &Run, payload: &[u8], unfilled: &mut Span) {
+        let into = unfilled.take(run.len);
+        // SAFETY: the space is as long as the data, or else the data is dropped with its refused message.
+        unsafe {
+            self.land(
+                from,
+                run.target.is_lent(),
+                payload,
+                run.len,
+                (into.len == run.len).then_some(into.addr),
+            )
+        };
+    }
+
+    /// Writes `len` bytes, which are the payload or the loan that it stands for, unless `to` is `None`.
+    ///
+    /// # Safety
+    /// The loan is open, and the destination is writable until the sync ends.
+    #[inline(always)]
+    unsafe fn land(&mut self, from: Pid, lent: bool, payload: &[u8], len: usize, to: Option<usize>) {
+        let mut source = Span::new(payload.as_ptr(), len);
+        if lent {
+            let loan = Ticket::read(payload, from, len);
+            let mapped = match loan.key {
+                Loan::DIRECT => Some(loan.span.addr),
+                Loan::REFUSED => None,
+                _ => self.transport.map(&loan),
+            };
+            let Some(addr) = mapped else { return self.landing.borrow(loan, to) };
+            source.addr = addr;
+        }
+        if let Some(to) = to {
+            // SAFETY: the caller's promise. What a process lends to itself is protected like any loan.
+            let written = unsafe { self.landing.write(source, to) };
+            self.accept(written);
+        }
+    }
+
+    /// Notes a fault if a peer has not posted all that was expected of it.
+    #[inline]
+    pub fn check_expects(&mut self, queue: &Queue) {
+        for (peer, lane) in queue.lanes() {
+            if let Some(unmet) = lane.list(List::Expects).get(lane.met) {
+                self.accept::<()>(Err(unexpected(peer, 0, unmet.len as usize)));
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn accept<T>(&mut self, result: Result<T>) -> Option<T> {
+        result.map_err(|error| _ = self.fault.get_or_insert(error)).ok()
+    }
+}
+
+#[cold]
+fn unexpected(from: Pid, sent: usize, expected: usize) -> Error {
+    let text =
+        format_args!("in a collective, process {from} sent {sent} bytes where {expected} were expected");
+    Error::new(ErrorKind::Disagreement, text)
+}
