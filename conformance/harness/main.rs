@@ -5,6 +5,9 @@ mod build;
 mod configs;
 mod headers;
 mod job;
+mod kills;
+mod model;
+mod random;
 mod report;
 mod suite;
 mod transcript;
@@ -44,6 +47,8 @@ fn main() -> Result<ExitCode> {
     let mut tests = headers::tests();
     for config in configs::ALL {
         tests.extend(suites.iter().flat_map(|suite| batch::tests(config, suite, is_selected)));
+        tests.extend(model::tests(config));
+        tests.extend((config.name == configs::SHM.name).then(kills::test));
     }
 
     let report = Arc::new(Report::default());

@@ -8,7 +8,6 @@ enum { AREA = 100, STEPS_BEFORE = 11 };
 
 struct scene {
     lpf_t ctx;
-    lpf_pid_t s, p;
     size_t size;
     char *memory;
     lpf_memslot_t global, local;
@@ -17,10 +16,10 @@ struct scene {
 #define CULPRIT (s == p - 1)
 
 /* Makes enough syncs for the superstep's number to differ from any other in a message. */
-static struct scene set_scene(lpf_t ctx, lpf_pid_t s, lpf_pid_t p, size_t size) {
+static struct scene set_scene(lpf_t ctx, size_t size) {
     char *memory = map_guarded(size, pattern(0));
     RESERVE(ctx, 4, 8);
-    struct scene scene = {ctx, s, p, size, memory, GLOBAL_SLOT(ctx, memory, size), LOCAL_SLOT(ctx, memory, size)};
+    struct scene scene = {ctx, size, memory, GLOBAL_SLOT(ctx, memory, size), LOCAL_SLOT(ctx, memory, size)};
     for (int i = 1; i < STEPS_BEFORE; i++) SYNC(ctx);
     return scene;
 }
@@ -75,7 +74,7 @@ static lpf_err_t issue(lpf_t ctx, enum call call, struct request r) {
 static const char *name_of(enum call call) { return call == PUT_CALL ? "put" : "get"; }
 
 static void refuse(lpf_t ctx, lpf_pid_t s, lpf_pid_t p, enum call call, enum flaw flaw) {
-    struct scene scene = set_scene(ctx, s, p, AREA);
+    struct scene scene = set_scene(ctx, AREA);
     lpf_memslot_t stale_global = GLOBAL_SLOT(ctx, scene.memory, AREA);
     lpf_memslot_t stale_local = LOCAL_SLOT(ctx, scene.memory, AREA);
     OK(lpf_deregister(ctx, stale_global));
@@ -138,7 +137,7 @@ FAULT_CASE(get_source_overflows) { refuse(ctx, s, p, GET_CALL, OVERFLOW_THERE); 
 
 /* The culprit makes `call`, which must fail with a line that has `name` in it. */
 #define REFUSE_CALL(name, call) \
-    struct scene scene = set_scene(ctx, s, p, AREA); \
+    struct scene scene = set_scene(ctx, AREA); \
     if (CULPRIT) { \
         expect_fault(s, name); \
         FATAL(call); \
@@ -166,7 +165,7 @@ FAULT_CASE(deregister_twice) { REFUSE_CALL("deregister", deregister_twice(ctx));
 
 /* Process 0's area is one byte too short for the culprit's request. */
 static void pass_remote_area(lpf_t ctx, lpf_pid_t s, lpf_pid_t p, enum call call, size_t size) {
-    struct scene scene = set_scene(ctx, s, p, size + 30);
+    struct scene scene = set_scene(ctx, size + 30);
     if (CULPRIT) {
         expect_fault(s, name_of(call));
         expect_slot(scene.global);
@@ -186,7 +185,7 @@ FAULT_CASE(large_get_passes_the_remote_area) { pass_remote_area(ctx, s, p, GET_C
 /* Adjacent requests may be merged, but the bad one at their end must still be found. */
 FAULT_CASE(last_of_many_adjacent_puts_passes_the_remote_area) {
     size_t size = scaled(2 * MIB, 64 * KIB);
-    struct scene scene = set_scene(ctx, s, p, size);
+    struct scene scene = set_scene(ctx, size);
     if (CULPRIT) {
         expect_fault(s, "put");
         for (size_t at = 0; at <= size; at += 32) PUT(ctx, scene.local, at % size, 0, scene.global, at, 32);
@@ -197,7 +196,7 @@ FAULT_CASE(last_of_many_adjacent_puts_passes_the_remote_area) {
 /* Peers have large transfers under way when the fault comes to light. They copy equal bytes. */
 FAULT_CASE(a_fault_amid_valid_traffic) {
     size_t half = scaled(MIB, 70000);
-    struct scene scene = set_scene(ctx, s, p, 2 * half);
+    struct scene scene = set_scene(ctx, 2 * half);
     PUT(ctx, scene.local, 0, NEXT, scene.global, 0, half);
     GET(ctx, PREVIOUS, scene.global, half, scene.local, half, half);
     if (CULPRIT) {
@@ -209,7 +208,7 @@ FAULT_CASE(a_fault_amid_valid_traffic) {
 
 /* The slot on one side of a queued request goes, and its memory with it. */
 static void outlive_slot(lpf_t ctx, lpf_pid_t s, lpf_pid_t p, enum call call, bool is_remote, size_t size) {
-    struct scene scene = set_scene(ctx, s, p, size);
+    struct scene scene = set_scene(ctx, size);
     char *doomed = map_guarded(size, pattern(1));
     lpf_memslot_t slot = is_remote ? GLOBAL_SLOT(ctx, doomed, size) : LOCAL_SLOT(ctx, doomed, size);
     SYNC(ctx);
@@ -241,14 +240,14 @@ static void check_disagreement(struct scene scene) {
 
 //! procs: 2 3 7
 FAULT_CASE(one_process_registers_more) {
-    struct scene scene = set_scene(ctx, s, p, AREA);
+    struct scene scene = set_scene(ctx, AREA);
     if (CULPRIT) GLOBAL_SLOT(ctx, NULL, 0);
     check_disagreement(scene);
 }
 
 //! procs: 2 3 7
 FAULT_CASE(one_process_deregisters_more) {
-    struct scene scene = set_scene(ctx, s, p, AREA);
+    struct scene scene = set_scene(ctx, AREA);
     lpf_memslot_t slot = GLOBAL_SLOT(ctx, NULL, 0);
     if (CULPRIT) OK(lpf_deregister(ctx, slot));
     check_disagreement(scene);
@@ -256,7 +255,7 @@ FAULT_CASE(one_process_deregisters_more) {
 
 //! procs: 2 3 7
 FAULT_CASE(processes_deregister_different_slots) {
-    struct scene scene = set_scene(ctx, s, p, AREA);
+    struct scene scene = set_scene(ctx, AREA);
     lpf_memslot_t slots[] = {GLOBAL_SLOT(ctx, NULL, 0), GLOBAL_SLOT(ctx, NULL, 0)};
     OK(lpf_deregister(ctx, slots[CULPRIT]));
     check_disagreement(scene);
@@ -264,7 +263,7 @@ FAULT_CASE(processes_deregister_different_slots) {
 
 //! procs: 2 3 7
 FAULT_CASE(processes_deregister_in_different_orders) {
-    struct scene scene = set_scene(ctx, s, p, AREA);
+    struct scene scene = set_scene(ctx, AREA);
     lpf_memslot_t slots[] = {GLOBAL_SLOT(ctx, NULL, 0), GLOBAL_SLOT(ctx, NULL, 0)};
     OK(lpf_deregister(ctx, slots[CULPRIT]));
     OK(lpf_deregister(ctx, slots[!CULPRIT]));
