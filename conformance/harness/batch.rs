@@ -68,8 +68,8 @@ impl Batch {
     fn run_job(&self, cases: &[Case]) -> Result<Vec<Outcome>> {
         let launcher = Launcher::new(self.config, self.count, &cases[0].launch, &self.suite.program)?;
         let names: Vec<&str> = cases.iter().map(|case| case.name.as_str()).collect();
-        let timeout = cases.iter().map(|case| case.timeout).max().unwrap_or_default();
-        let Ended { status, log } = launcher.start(&names)?.wait(timeout)?;
+        let timeouts: Vec<_> = cases.iter().map(|case| case.timeout).collect();
+        let Ended { status, log } = launcher.start(&names)?.wait(&timeouts)?;
 
         let mut outcomes = Vec::new();
         if self.suite.program.has_main {

@@ -75,14 +75,15 @@ pub struct Ended {
 }
 
 impl Job {
-    /// Waits for the end. The job is stopped once it has spent `timeout` on one case.
-    pub fn wait(&mut self, timeout: Duration) -> Result<Ended> {
+    /// Waits for the end. The job is stopped once its `n`-th case has taken longer than `timeouts[n]`.
+    pub fn wait(&mut self, timeouts: &[Duration]) -> Result<Ended> {
         let (mut cases_begun, mut since) = (0, Instant::now());
         let status = loop {
             if let Some(status) = self.child.wait_timeout(Duration::from_secs(1))? {
                 break Some(status);
             }
             let begun = self.read_log()?.matches("\n@@ begin ").count();
+            let timeout = timeouts[begun.clamp(1, timeouts.len()) - 1];
             if begun > cases_begun {
                 (cases_begun, since) = (begun, Instant::now());
             } else if since.elapsed() > timeout * self.slowdown {

@@ -61,7 +61,7 @@ fn disturb_jobs(launcher: &Launcher) -> Result<()> {
 
 fn undisturbed_lifetime(launcher: &Launcher) -> Result<Duration> {
     let start = Instant::now();
-    let Ended { status, log } = launcher.start(&[])?.wait(TIMEOUT)?;
+    let Ended { status, log } = launcher.start(&[])?.wait(&[TIMEOUT])?;
     ensure!(
         status.is_some_and(|status| status.success()) && log.contains(FINISHED),
         "the job fails by itself\n{log}"
@@ -84,7 +84,7 @@ fn disturb(launcher: &Launcher, delay: Duration, choice: usize) -> Result<bool> 
         pidfd_send_signal(pidfd, Signal::KILL).ok();
     }
 
-    let Ended { status, log } = job.wait(TIMEOUT)?;
+    let Ended { status, log } = job.wait(&[TIMEOUT])?;
     let status = status.with_context(|| format!("the job hung\n{log}"))?;
     let is_finished = log.contains(FINISHED);
     ensure!(is_finished || !status.success(), "status 0 for unfinished work\n{log}");

@@ -9,6 +9,7 @@ mod kills;
 mod model;
 mod random;
 mod report;
+mod selftest;
 mod suite;
 mod transcript;
 
@@ -47,6 +48,7 @@ fn main() -> Result<ExitCode> {
     let mut tests = headers::tests();
     for config in configs::ALL {
         tests.extend(suites.iter().flat_map(|suite| batch::tests(config, suite, is_selected)));
+        tests.extend(selftest::tests(config, is_selected)?);
         tests.extend(model::tests(config));
         tests.extend((config.name == configs::SHM.name).then(kills::test));
     }

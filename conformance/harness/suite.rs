@@ -41,7 +41,7 @@ pub fn discover() -> Result<Vec<Arc<Suite>>> {
     sources.into_iter().map(|path| read(path.clone()).with_context(|| path.display().to_string())).collect()
 }
 
-fn read(source: PathBuf) -> Result<Arc<Suite>> {
+pub fn read(source: PathBuf) -> Result<Arc<Suite>> {
     let case_start = Regex::new(r"^(?:FAULT_|MAIN_)?CASE\((\w+)\)")?;
     let text = fs::read_to_string(&source)?;
     let name = source.file_stem().unwrap_or_default().to_string_lossy().into_owned();

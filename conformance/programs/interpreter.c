@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <lpf/memory.h>
 
-/* Areas 0 and 1 are the whole of the two arenas, and 2 and 3 alias them from a shift that differs by process. */
+/* Areas 0 and 1 are the two arenas, and 2 and 3 alias them from a shift that differs by process. */
 enum { ARENAS = 2, AREAS = 4 };
 
 /* How a request names its own side. In the order of `Side` in harness/model/program.rs. */
@@ -77,7 +77,9 @@ static void issue(struct machine *m, bool is_put) {
     size_t there = number(m), there_offset = number(m), there_stride = number(m);
     if (issuer != m->s) return;
 
-    lpf_memslot_t slot = side == GLOBAL ? m->global[here] : side == LOCAL ? m->local[here] : m->retiring[here];
+    lpf_memslot_t slot = side == GLOBAL  ? m->global[here]
+                         : side == LOCAL ? m->local[here]
+                                         : m->retiring[here];
     size_t span = (count - 1) * here_stride + size;
     char *copy = side == RETIRING_MALLOC ? malloc(span) : side == RETIRING_ALLOC ? allocate(m, span) : NULL;
     if (copy) {
@@ -104,7 +106,8 @@ static void end_superstep(struct machine *m, lpf_pid_t p) {
     for (size_t i = 0; i < p * ARENAS; i++) {
         uint64_t expected = number(m), sum = 0, *words = (uint64_t *)m->arenas[i % ARENAS];
         if (i / ARENAS != m->s) continue;
-        for (size_t at = 0; at < m->size / sizeof sum; at++) sum = (sum ^ sum >> 29 ^ words[at]) * 0x100000001b3;
+        for (size_t at = 0; at < m->size / sizeof sum; at++)
+            sum = (sum ^ sum >> 29 ^ words[at]) * 0x100000001b3;
         if (sum != expected)
             FAIL("arena %zu of process %u is wrong after superstep %zu", i % ARENAS, m->s, m->superstep);
     }

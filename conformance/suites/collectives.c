@@ -40,7 +40,7 @@ CASE(allreduce) { at_every_root_and_length(ctx, s, p, ALLREDUCE); }
 CASE(combine) { at_every_root_and_length(ctx, s, p, COMBINE); }
 CASE(allcombine) { at_every_root_and_length(ctx, s, p, ALLCOMBINE); }
 
-/* The sides that need not be global are local slots of the same superstep, and on the root they are invalid. */
+/* The sides that need not be global are local slots of this superstep, and on the root they are invalid. */
 static void with_local_slots(lpf_t ctx, lpf_pid_t s, lpf_pid_t p, enum operation op) {
     const size_t lengths[] = {5, large_length(op)};
     lpf_coll_t coll = create(ctx, s, p, 0, large_length(op));
@@ -54,8 +54,7 @@ static void with_local_slots(lpf_t ctx, lpf_pid_t s, lpf_pid_t p, enum operation
         bool is_unused = has_root(op) && s == p / 2;
         if (op == BROADCAST || op == SCATTER)
             local.to = is_unused ? LPF_INVALID_MEMSLOT : LOCAL_SLOT(ctx, trial.dst, trial.dst_size);
-        else
-            local.from = is_unused ? LPF_INVALID_MEMSLOT : LOCAL_SLOT(ctx, trial.src, trial.src_size);
+        else local.from = is_unused ? LPF_INVALID_MEMSLOT : LOCAL_SLOT(ctx, trial.src, trial.src_size);
         OK(call(coll, &local));
         SYNC(ctx);
         verify(ctx, &trial);
@@ -117,7 +116,9 @@ CASE(calls_and_requests_share_a_superstep) {
 }
 
 /* Magnitudes differ so much that nearly every other order of addition rounds differently. */
-static double term(lpf_pid_t pid, size_t i) { return (pid % 2 ? -1e15 : 1e15) / (1 + pid * pid * pid) + 0.1 * i; }
+static double term(lpf_pid_t pid, size_t i) {
+    return (pid % 2 ? -1e15 : 1e15) / (1 + pid * pid * pid) + 0.1 * i;
+}
 
 static void sum_into_one(size_t n, const void *array, void *value) {
     CHECK((uintptr_t)array % _Alignof(double) == 0);
@@ -163,7 +164,8 @@ CASE(an_element_may_be_wide_and_overaligned) {
     lpf_coll_t coll = create(ctx, s, p, WIDE * sizeof *element, 0);
     OK(lpf_allreduce(coll, element, slot, WIDE * sizeof *element, reduce_wide));
     SYNC(ctx);
-    verify_reduction(&(struct trial){ALLREDUCE, WIDE, .stride = 1, .P = p, .rank = s, .s = s, .src = (char *)element});
+    verify_reduction(
+        &(struct trial){ALLREDUCE, WIDE, .stride = 1, .P = p, .rank = s, .s = s, .src = (char *)element});
     OK(lpf_collectives_destroy(coll));
 }
 
@@ -208,7 +210,8 @@ CASE(objects_coexist_and_go_in_any_order) {
 CASE(absurd_bounds_are_out_of_memory) {
     lpf_coll_t coll;
     CHECK_EQ(lpf_collectives_init(ctx, s, p, 1, SIZE_MAX, 0, &coll), LPF_ERR_OUT_OF_MEMORY);
-    if (p > 1) CHECK_EQ(lpf_collectives_init(ctx, s, p, 1, SIZE_MAX / p + 1, 0, &coll), LPF_ERR_OUT_OF_MEMORY);
+    if (p > 1)
+        CHECK_EQ(lpf_collectives_init(ctx, s, p, 1, SIZE_MAX / p + 1, 0, &coll), LPF_ERR_OUT_OF_MEMORY);
     /* These two may go either way. */
     for (int i = 0; i < 2; i++) {
         lpf_err_t result = lpf_collectives_init(ctx, s, p, i ? SIZE_MAX : 1, 12, i ? 0 : SIZE_MAX, &coll);

@@ -22,7 +22,7 @@ template <typename Output> SPMD(call_user_function) {
 
 namespace {
 void grow(lpf_pid_t p, std::vector<int> &output) { output.assign(1000 * p, 7); }
-}
+} // namespace
 
 MAIN_CASE(an_output_keeps_what_a_template_allocated) {
     std::vector<int> output;
@@ -91,9 +91,10 @@ FAULT_CASE(a_reducer_throws) {
 
 //! procs: 2 3 7
 FAULT_CASE(a_combiner_of_long_arrays_throws) {
-    throw_in(ctx, s, p, [](lpf_coll_t coll, std::vector<char> &area, lpf_memslot_t slot, lpf_combiner_t fold) {
-        return lpf_allcombine(coll, area.data(), slot, area.size(), 1, fold);
-    });
+    throw_in(ctx, s, p,
+             [](lpf_coll_t coll, std::vector<char> &area, lpf_memslot_t slot, lpf_combiner_t fold) {
+                 return lpf_allcombine(coll, area.data(), slot, area.size(), 1, fold);
+             });
 }
 
 // Constructed before main, and so destroyed after whatever the library sets up on its first call.

@@ -31,9 +31,11 @@ MAIN_CASE(scalar_constants) {
 
 MAIN_CASE(empty_structures) {
     lpf_args_t args = LPF_NO_ARGS;
-    CHECK(!args.input && !args.input_size && !args.output && !args.output_size && !args.f_symbols && !args.f_size);
+    CHECK(!args.input && !args.input_size && !args.output && !args.output_size && !args.f_symbols &&
+          !args.f_size);
     lpf_machine_t machine = LPF_INVALID_MACHINE;
     CHECK(!machine.p && !machine.free_p && !machine.g && !machine.l);
     lpf_coll_t coll = LPF_INVALID_COLL;
-    CHECK(!coll.ctx && !coll.inv_translate && !coll.translate && !coll.buffer && !coll.slot && !coll.P && !coll.s);
+    CHECK(!coll.ctx && !coll.inv_translate && !coll.translate && !coll.buffer && !coll.slot && !coll.P &&
+          !coll.s);
 }

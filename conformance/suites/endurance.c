@@ -18,7 +18,8 @@ static void scatter_words(lpf_t ctx, lpf_pid_t s, lpf_pid_t p, bool by_puts) {
     }
     SYNC(ctx);
     free(src);
-    for (size_t i = 0; i < n; i++) CHECK_PATTERN(dst + 8 * i, 8, pattern((s + p - i % p) % p) + 8 * (i * 7919 % n));
+    for (size_t i = 0; i < n; i++)
+        CHECK_PATTERN(dst + 8 * i, 8, pattern((s + p - i % p) % p) + 8 * (i * 7919 % n));
     free(dst);
 }
 

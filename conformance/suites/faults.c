@@ -55,8 +55,19 @@ static void check_aftermath(struct scene scene) {
 
 enum call { PUT_CALL, GET_CALL };
 enum flaw {
-    PID_IS_P, PID_IS_HUGE, UNKNOWN_HERE, UNKNOWN_THERE, INVALID_HERE, INVALID_THERE, STALE_LOCAL, STALE_GLOBAL,
-    LOCAL_THERE, ONE_PAST_HERE, FAR_PAST_HERE, OVERFLOW_HERE, OVERFLOW_THERE
+    PID_IS_P,
+    PID_IS_HUGE,
+    UNKNOWN_HERE,
+    UNKNOWN_THERE,
+    INVALID_HERE,
+    INVALID_THERE,
+    STALE_LOCAL,
+    STALE_GLOBAL,
+    LOCAL_THERE,
+    ONE_PAST_HERE,
+    FAR_PAST_HERE,
+    OVERFLOW_HERE,
+    OVERFLOW_THERE
 };
 
 struct request {
@@ -67,8 +78,8 @@ struct request {
 
 static lpf_err_t issue(lpf_t ctx, enum call call, struct request r) {
     return call == PUT_CALL
-        ? lpf_put(ctx, r.here, r.here_offset, r.pid, r.there, r.there_offset, r.size, LPF_MSG_DEFAULT)
-        : lpf_get(ctx, r.pid, r.there, r.there_offset, r.here, r.here_offset, r.size, LPF_MSG_DEFAULT);
+               ? lpf_put(ctx, r.here, r.here_offset, r.pid, r.there, r.there_offset, r.size, LPF_MSG_DEFAULT)
+               : lpf_get(ctx, r.pid, r.there, r.there_offset, r.here, r.here_offset, r.size, LPF_MSG_DEFAULT);
 }
 
 static const char *name_of(enum call call) { return call == PUT_CALL ? "put" : "get"; }
@@ -87,15 +98,24 @@ static void refuse(lpf_t ctx, lpf_pid_t s, lpf_pid_t p, enum call call, enum fla
         struct request r = {0, scene.local, scene.global, 0, 50, 23};
         switch (flaw) {
         case PID_IS_P: r.pid = p; break;
-        case PID_IS_HUGE: r.pid = UINT_MAX; expect_line("%u", UINT_MAX); break;
+        case PID_IS_HUGE:
+            r.pid = UINT_MAX;
+            expect_line("%u", UINT_MAX);
+            break;
         case UNKNOWN_HERE: expect_slot(r.here = 987654); break;
         case UNKNOWN_THERE: expect_slot(r.there = 987654); break;
         case INVALID_HERE: r.here = LPF_INVALID_MEMSLOT; break;
         case INVALID_THERE: r.there = LPF_INVALID_MEMSLOT; break;
         case STALE_LOCAL: expect_slot(r.here = stale_local); break;
         case STALE_GLOBAL: expect_slot(r.there = stale_global); break;
-        case LOCAL_THERE: r.pid = s; expect_slot(r.there = scene.local); break;
-        case ONE_PAST_HERE: expect_slot(r.here); expect_range(r.here_offset = AREA - 22, r.size); break;
+        case LOCAL_THERE:
+            r.pid = s;
+            expect_slot(r.there = scene.local);
+            break;
+        case ONE_PAST_HERE:
+            expect_slot(r.here);
+            expect_range(r.here_offset = AREA - 22, r.size);
+            break;
         case FAR_PAST_HERE: expect_range(r.here_offset = SIZE_MAX / 2, r.size); break;
         case OVERFLOW_HERE: expect_range(r.here_offset = SIZE_MAX - 9, r.size); break;
         case OVERFLOW_THERE: expect_range(r.there_offset = SIZE_MAX - 9, r.size); break;
@@ -145,7 +165,9 @@ FAULT_CASE(get_source_overflows) { refuse(ctx, s, p, GET_CALL, OVERFLOW_THERE); 
     check_aftermath(scene)
 
 FAULT_CASE(deregister_an_unknown_slot) { REFUSE_CALL("deregister.*987654", lpf_deregister(ctx, 987654)); }
-FAULT_CASE(deregister_the_invalid_slot) { REFUSE_CALL("deregister", lpf_deregister(ctx, LPF_INVALID_MEMSLOT)); }
+FAULT_CASE(deregister_the_invalid_slot) {
+    REFUSE_CALL("deregister", lpf_deregister(ctx, LPF_INVALID_MEMSLOT));
+}
 FAULT_CASE(register_null_globally) { REFUSE_CALL("regist", lpf_register_global(ctx, NULL, 1, &(size_t){0})); }
 FAULT_CASE(register_null_locally) { REFUSE_CALL("regist", lpf_register_local(ctx, NULL, 1, &(size_t){0})); }
 FAULT_CASE(register_globally_into_null) { REFUSE_CALL("regist", lpf_register_global(ctx, &s, 1, NULL)); }
@@ -179,8 +201,12 @@ FAULT_CASE(small_put_passes_the_remote_area) { pass_remote_area(ctx, s, p, PUT_C
 FAULT_CASE(small_get_passes_the_remote_area) { pass_remote_area(ctx, s, p, GET_CALL, 23); }
 FAULT_CASE(medium_put_passes_the_remote_area) { pass_remote_area(ctx, s, p, PUT_CALL, 200); }
 FAULT_CASE(medium_get_passes_the_remote_area) { pass_remote_area(ctx, s, p, GET_CALL, 200); }
-FAULT_CASE(large_put_passes_the_remote_area) { pass_remote_area(ctx, s, p, PUT_CALL, scaled(2 * MIB, 70000)); }
-FAULT_CASE(large_get_passes_the_remote_area) { pass_remote_area(ctx, s, p, GET_CALL, scaled(2 * MIB, 70000)); }
+FAULT_CASE(large_put_passes_the_remote_area) {
+    pass_remote_area(ctx, s, p, PUT_CALL, scaled(2 * MIB, 70000));
+}
+FAULT_CASE(large_get_passes_the_remote_area) {
+    pass_remote_area(ctx, s, p, GET_CALL, scaled(2 * MIB, 70000));
+}
 
 /* Adjacent requests may be merged, but the bad one at their end must still be found. */
 FAULT_CASE(last_of_many_adjacent_puts_passes_the_remote_area) {
@@ -216,8 +242,9 @@ static void outlive_slot(lpf_t ctx, lpf_pid_t s, lpf_pid_t p, enum call call, bo
         expect_line("superstep %d\\b", STEPS_BEFORE + 1);
         expect_slot(slot);
         expect_line_count(1);
-        OK(issue(ctx, call, (struct request){0, is_remote ? scene.local : slot, is_remote ? slot : scene.global,
-                                             0, 0, size}));
+        OK(issue(ctx, call,
+                 (struct request){0, is_remote ? scene.local : slot, is_remote ? slot : scene.global, 0, 0,
+                                  size}));
     }
     OK(lpf_deregister(ctx, slot));
     unmap_guarded(doomed, size);

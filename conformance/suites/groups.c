@@ -15,7 +15,8 @@ static lpf_pid_t rank_in(struct group g, lpf_pid_t s) {
 
 static lpf_coll_t create(lpf_t ctx, lpf_pid_t s, lpf_pid_t p, struct group g, size_t max_byte_size) {
     lpf_coll_t coll = LPF_INVALID_COLL;
-    OK(lpf_collectives_init_strided(ctx, s, p, g.lo, g.hi, g.stride, 1, sizeof(struct map), max_byte_size, &coll));
+    OK(lpf_collectives_init_strided(ctx, s, p, g.lo, g.hi, g.stride, 1, sizeof(struct map), max_byte_size,
+                                    &coll));
     return coll;
 }
 
@@ -37,14 +38,19 @@ CASE(an_object_describes_its_group) {
 
 /* Disjoint groups run one operation in the same supersteps, each with another length and root. Processes in
  * no group make the inner syncs that the header promises, so any other number of them fails. */
-static void run_together(lpf_t ctx, lpf_pid_t s, const struct group *groups, const lpf_coll_t *colls, size_t count,
-                         enum operation op, size_t turn, lpf_pid_t root) {
+static void run_together(lpf_t ctx, lpf_pid_t s, const struct group *groups, const lpf_coll_t *colls,
+                         size_t count, enum operation op, size_t turn, lpf_pid_t root) {
     struct trial trials[count];
     for (size_t i = 0; i < count; i++) {
         lpf_pid_t P = size_of(groups[i]);
         const size_t lengths[] = {0, 1, P - 1, P + 1, large_length(op)};
-        trials[i] = (struct trial){op, lengths[(turn + i) % COUNT(lengths)], groups[i].lo, groups[i].stride, P,
-                                   rank_in(groups[i], s), .root_rank = (root + i) % P};
+        trials[i] = (struct trial){op,
+                                   lengths[(turn + i) % COUNT(lengths)],
+                                   groups[i].lo,
+                                   groups[i].stride,
+                                   P,
+                                   rank_in(groups[i], s),
+                                   .root_rank = (root + i) % P};
         /* An outsider's areas only have to stay as they are. */
         if (trials[i].rank == LPF_MAX_P) trials[i].length = 1;
         prepare(ctx, s, &trials[i]);
@@ -68,7 +74,8 @@ static void check_groups(lpf_t ctx, lpf_pid_t s, lpf_pid_t p, const struct group
     for (int op = 0; op < OPERATIONS; op++)
         for (lpf_pid_t root = 0; root < (has_root(op) ? size_of(groups[0]) : 1); root++) {
             if (s == 0) note("operation %d, root of rank %u", op, root);
-            for (size_t turn = 0; turn < 5; turn++) run_together(ctx, s, groups, colls, count, op, turn, root);
+            for (size_t turn = 0; turn < 5; turn++)
+                run_together(ctx, s, groups, colls, count, op, turn, root);
         }
     for (size_t i = 0; i < count; i++) OK(lpf_collectives_destroy(colls[i]));
 }

@@ -79,7 +79,8 @@ SPMD(start_sections) {
 }
 
 static void hook_and_nest(lpf_init_t init, struct member *self) {
-    OK(lpf_hook(init, start_sections, (lpf_args_t){&self->s, sizeof self->s, self, sizeof *self, symbols, 1}));
+    OK(lpf_hook(init, start_sections,
+                (lpf_args_t){&self->s, sizeof self->s, self, sizeof *self, symbols, 1}));
     CHECK_EQ(self->sections, 1);
 }
 

@@ -50,7 +50,8 @@ CASE(nodes_are_hosts_numbered_by_their_lowest_pids) {
     memset(hosts, 0, sizeof hosts);
     CHECK_EQ(gethostname(hosts[s], sizeof hosts[s]), 0);
     lpf_memslot_t slot = GLOBAL_SLOT(ctx, hosts, sizeof hosts);
-    for (lpf_pid_t k = 0; k < p; k++) PUT(ctx, slot, s * sizeof *hosts, k, slot, s * sizeof *hosts, sizeof *hosts);
+    for (lpf_pid_t k = 0; k < p; k++)
+        PUT(ctx, slot, s * sizeof *hosts, k, slot, s * sizeof *hosts, sizeof *hosts);
     SYNC(ctx);
 
     lpf_pid_t nodes[p], count = 0;

@@ -46,7 +46,8 @@ CASE(null_and_size_0) {
 CASE(absurd_sizes_are_out_of_memory) {
     const size_t absurd[] = {SIZE_MAX, SIZE_MAX - 63, SIZE_MAX / 10};
     void *memory;
-    for (size_t i = 0; i < COUNT(absurd); i++) CHECK_EQ(lpf_alloc(ctx, absurd[i], &memory), LPF_ERR_OUT_OF_MEMORY);
+    for (size_t i = 0; i < COUNT(absurd); i++)
+        CHECK_EQ(lpf_alloc(ctx, absurd[i], &memory), LPF_ERR_OUT_OF_MEMORY);
     check_ring(ctx, s, p, args);
 }
 
@@ -101,7 +102,7 @@ enum release {
 static void put_and_release(lpf_t ctx, lpf_pid_t s, lpf_pid_t p, enum release how, const char *own,
                             lpf_memslot_t dst, size_t size) {
     char *src = how <= FREE_UNDER_THE_SLOT ? allocate(ctx, size)
-              : how == FREE_MALLOCED       ? malloc(size)
+                : how == FREE_MALLOCED     ? malloc(size)
                                            : map_guarded(size, 0);
     memcpy(src, own, size);
     lpf_memslot_t slot = how == UNMAP_GLOBAL ? GLOBAL_SLOT(ctx, src, size) : LOCAL_SLOT(ctx, src, size);
@@ -122,7 +123,8 @@ static void put_and_release(lpf_t ctx, lpf_pid_t s, lpf_pid_t p, enum release ho
 }
 
 static void check_release(lpf_t ctx, lpf_pid_t s, lpf_pid_t p, enum release how, size_t size, size_t rounds) {
-    char *own = filled(size, pattern(s)), *expected = filled(size, pattern(PREVIOUS)), *received = malloc(size);
+    char *own = filled(size, pattern(s)), *expected = filled(size, pattern(PREVIOUS)),
+         *received = malloc(size);
     lpf_memslot_t dst = GLOBAL_SLOT(ctx, received, size);
     for (size_t round = 0; round < rounds; round++) {
         memset(received, 0, size);
@@ -197,7 +199,7 @@ static size_t resident(void) { return proc_bytes("/proc/self/status", "VmRSS:");
 #define CHECK_GROWTH(before, allowed) \
     if (resident() > (before) + (allowed)) FAIL("the process grew by %zu KiB", (resident() - (before)) / KIB)
 
-/* A leak of each block, or of a record per block, would far exceed what is allowed for the allocator's whims. */
+/* A leak of each block, or of a record per block, would exceed the allowance for the allocator's whims. */
 static void check_steady(lpf_t ctx, lpf_pid_t s, lpf_pid_t p, size_t size, size_t rounds, size_t allowed) {
     for (int how = 0; how < RELEASES; how++) {
         check_release(ctx, s, p, how, size, 3);

@@ -1,4 +1,4 @@
-/* What puts and gets do, when, and in which order. Each rule is tried at sizes that travel in different ways. */
+/* What puts and gets do, when, and in which order, at sizes that travel in different ways. */
 #include "check.h"
 
 #include <unistd.h>
@@ -10,12 +10,12 @@ struct blocks {
     lpf_memslot_t slot;
 };
 
-#define RULE(name) \
-    static void name(lpf_t ctx, lpf_pid_t s UNUSED, lpf_pid_t p UNUSED, struct blocks b)
+#define RULE(name) static void name(lpf_t ctx, lpf_pid_t s UNUSED, lpf_pid_t p UNUSED, struct blocks b)
 #define PUT_BLOCK(from, pid, to) PUT(ctx, b.slot, (from) * b.size, pid, b.slot, (to) * b.size, b.size)
 #define GET_BLOCK(pid, from, to) GET(ctx, pid, b.slot, (from) * b.size, b.slot, (to) * b.size, b.size)
 /* Block `at` holds what block `from` of process `pid` began with. */
-#define CHECK_BLOCK(at, pid, from) CHECK_PATTERN(b.memory + (at) * b.size, b.size, pattern(pid) + (from) * b.size)
+#define CHECK_BLOCK(at, pid, from) \
+    CHECK_PATTERN(b.memory + (at) * b.size, b.size, pattern(pid) + (from) * b.size)
 
 static void at_every_size(lpf_t ctx, lpf_pid_t s, lpf_pid_t p,
                           void (*rule)(lpf_t, lpf_pid_t, lpf_pid_t, struct blocks)) {
@@ -49,7 +49,8 @@ RULE(get_ring) {
 }
 CASE(a_get_writes_its_range_only) { at_every_size(ctx, s, p, get_ring); }
 
-static void check_deferred(lpf_t ctx, lpf_pid_t s, lpf_pid_t p, struct blocks b, lpf_pid_t to, lpf_pid_t from) {
+static void check_deferred(lpf_t ctx, lpf_pid_t s, lpf_pid_t p, struct blocks b, lpf_pid_t to,
+                           lpf_pid_t from) {
     PUT_BLOCK(0, to, 1);
     GET_BLOCK(from, 0, 2);
     /* Process 0 lags, so the others are inside the sync when it looks at its memory and changes it. */
@@ -158,7 +159,8 @@ CASE(size_0_does_nothing) {
     fill(area, 8, pattern(s));
     lpf_memslot_t stale = GLOBAL_SLOT(ctx, area, 8);
     OK(lpf_deregister(ctx, stale));
-    const lpf_memslot_t slots[] = {GLOBAL_SLOT(ctx, area, 8), LOCAL_SLOT(ctx, NULL, 0), stale, LPF_INVALID_MEMSLOT};
+    const lpf_memslot_t slots[] = {GLOBAL_SLOT(ctx, area, 8), LOCAL_SLOT(ctx, NULL, 0), stale,
+                                   LPF_INVALID_MEMSLOT};
     const size_t offsets[] = {0, 8, 9, SIZE_MAX};
     for (size_t i = 0; i < COUNT(slots); i++)
         for (size_t j = 0; j < COUNT(slots); j++)

@@ -85,7 +85,8 @@ SPMD(name_an_unknown_slot) {
 MAIN_CASE(last_error_is_that_of_the_last_failed_section) {
     expect_line_count(2);
     for (lpf_memslot_t slot = 987654; slot <= 987655; slot++) {
-        FATAL(lpf_exec(LPF_ROOT, p, name_an_unknown_slot, (lpf_args_t){&slot, sizeof slot, NULL, 0, NULL, 0}));
+        FATAL(
+            lpf_exec(LPF_ROOT, p, name_an_unknown_slot, (lpf_args_t){&slot, sizeof slot, NULL, 0, NULL, 0}));
         CHECK(strstr(lpf_last_error(LPF_ROOT), slot == 987654 ? "987654" : "987655"));
         SYNC(LPF_ROOT);
     }

@@ -3,7 +3,9 @@
 
 #include <unistd.h>
 
-static lpf_args_t output_to(void *output, size_t size) { return (lpf_args_t){NULL, 0, output, size, NULL, 0}; }
+static lpf_args_t output_to(void *output, size_t size) {
+    return (lpf_args_t){NULL, 0, output, size, NULL, 0};
+}
 
 static lpf_machine_t probe(lpf_t ctx) {
     lpf_machine_t machine = LPF_INVALID_MACHINE;
@@ -16,7 +18,9 @@ enum { MOST = 16 };
 /* What process 0 learns of a section. */
 struct census {
     lpf_pid_t p;
-    struct { lpf_pid_t pid, job_p, free_p; } of[MOST];
+    struct {
+        lpf_pid_t pid, job_p, free_p;
+    } of[MOST];
 };
 
 /* It uses a global slot in the superstep that registers it, as the checks of LPF 1.0 do. */
@@ -24,7 +28,8 @@ SPMD(take_census) {
     CHECK(p <= MOST && s < p);
     struct census own = {p, {{s, probe(ctx).p, probe(ctx).free_p}}};
     RESERVE(ctx, 2, p + 1);
-    lpf_memslot_t src = LOCAL_SLOT(ctx, &own, sizeof own), dst = GLOBAL_SLOT(ctx, args.output, args.output_size);
+    lpf_memslot_t src = LOCAL_SLOT(ctx, &own, sizeof own),
+                  dst = GLOBAL_SLOT(ctx, args.output, args.output_size);
     PUT(ctx, src, offsetof(struct census, of), 0, dst, offsetof(struct census, of[s]), sizeof own.of[0]);
     SYNC(ctx);
     if (s == 0) ((struct census *)args.output)->p = p;
@@ -205,14 +210,16 @@ CASE(rehook_keeps_pids_and_gives_each_its_args) {
 }
 
 /* Runs `inner`, which must give `result`, while the outer context has a put and a get queued. */
-static void check_outer_waits(lpf_t ctx, lpf_pid_t s, lpf_pid_t p, bool is_exec, lpf_spmd_t inner, lpf_err_t result) {
+static void check_outer_waits(lpf_t ctx, lpf_pid_t s, lpf_pid_t p, bool is_exec, lpf_spmd_t inner,
+                              lpf_err_t result) {
     size_t size = 70000;
     char *src = filled(size, pattern(s)), *dst = filled(size + 8, pattern(p));
     lpf_memslot_t from = GLOBAL_SLOT(ctx, src, size), to = GLOBAL_SLOT(ctx, dst, size + 8);
     PUT(ctx, from, 0, NEXT, to, 0, size);
     GET(ctx, NEXT, from, 0, to, size, 8);
     CHECK(lpf_last_error(ctx) == NULL);
-    CHECK_EQ(is_exec ? lpf_exec(ctx, LPF_MAX_P, inner, LPF_NO_ARGS) : lpf_rehook(ctx, inner, LPF_NO_ARGS), result);
+    CHECK_EQ(is_exec ? lpf_exec(ctx, LPF_MAX_P, inner, LPF_NO_ARGS) : lpf_rehook(ctx, inner, LPF_NO_ARGS),
+             result);
     if (result == LPF_SUCCESS) CHECK(lpf_last_error(ctx) == NULL);
     else CHECK(lpf_last_error(ctx) && strstr(lpf_last_error(ctx), "987654"));
     CHECK_PATTERN(dst, size + 8, pattern(p));
@@ -231,7 +238,9 @@ SPMD(commit_a_fault) {
 
 CASE(rehook_leaves_the_outer_queue_alone) { check_outer_waits(ctx, s, p, false, check_ring, LPF_SUCCESS); }
 CASE(exec_leaves_the_outer_queue_alone) { check_outer_waits(ctx, s, p, true, check_ring, LPF_SUCCESS); }
-CASE(a_failed_rehook_spares_its_caller) { check_outer_waits(ctx, s, p, false, commit_a_fault, LPF_ERR_FATAL); }
+CASE(a_failed_rehook_spares_its_caller) {
+    check_outer_waits(ctx, s, p, false, commit_a_fault, LPF_ERR_FATAL);
+}
 CASE(a_failed_exec_spares_its_caller) { check_outer_waits(ctx, s, p, true, commit_a_fault, LPF_ERR_FATAL); }
 
 SPMD(use_an_outer_slot) {

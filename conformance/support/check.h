@@ -27,9 +27,13 @@ extern "C" {
     static void name(lpf_t ctx UNUSED, lpf_pid_t s UNUSED, lpf_pid_t p UNUSED, lpf_args_t args UNUSED)
 
 /* A section on all processes, which must succeed. */
-#define CASE(name) SPMD(case_##name); ENROL(name, case_##name, NULL, false) SPMD(case_##name)
+#define CASE(name) \
+    SPMD(case_##name); \
+    ENROL(name, case_##name, NULL, false) SPMD(case_##name)
 /* A section on all processes, which must fail. The section after it must work. */
-#define FAULT_CASE(name) SPMD(case_##name); ENROL(name, case_##name, NULL, true) SPMD(case_##name)
+#define FAULT_CASE(name) \
+    SPMD(case_##name); \
+    ENROL(name, case_##name, NULL, true) SPMD(case_##name)
 /* Code that main runs, outside any section. Its body sees p, the size of the job. */
 #define MAIN_CASE(name) \
     static void case_##name(lpf_pid_t p); \

@@ -66,7 +66,7 @@ fn run(launcher: &Launcher, programs: &[Program], p: usize) -> Result<Option<Fai
     let input = tempfile::NamedTempFile::new_in(env!("CARGO_TARGET_TMPDIR"))?;
     std::fs::write(&input, script::script(programs, p))?;
     let Ended { status, log } =
-        launcher.start(&[&format!("--input={}", input.path().display())])?.wait(TIMEOUT)?;
+        launcher.start(&[&format!("--input={}", input.path().display())])?.wait(&[TIMEOUT])?;
     let Outcome::Failed(why) = judge(&log, status.map_or(End::TimedOut, End::Finished)) else {
         return Ok(None);
     };

@@ -59,7 +59,7 @@ pub fn threshold_sizes() -> Vec<usize> {
     sizes.into_iter().flat_map(|size| [size - 1, size, size + 1]).collect()
 }
 
-/// Programs in whose every superstep a request of `size` bytes meets others, mostly of that size or just below.
+/// Programs in whose every superstep a request of `size` bytes meets others of up to that size.
 pub fn around(size: usize, p: usize) -> BoxedStrategy<Program> {
     let smaller: Vec<usize> = threshold_sizes().into_iter().filter(|&other| other <= size).collect();
     let sizes = prop_oneof![2 => Just(size), 2 => select(smaller), 1 => 1..=size];
@@ -113,10 +113,14 @@ fn runs(
 ) -> BoxedStrategy<Run> {
     use Side::*;
     let kinds = prop_oneof![
-        3 => (Just(true), select(&[Global, Local, Global, Local, RetiringGlobal, RetiringMalloc, RetiringAlloc][..])),
-        2 => (Just(false), select(&[Global, Local][..])),
+        3 => (any::<bool>(), select(&[Global, Local][..])),
+        1 => (Just(true), select(&[RetiringGlobal, RetiringMalloc, RetiringAlloc][..])),
     ];
-    let spacings = prop_oneof![3 => Just(Spacing::Adjacent), 2 => (1..8usize).prop_map(Spacing::Gap), 1 => Just(Spacing::Half)];
+    let spacings = prop_oneof![
+        3 => Just(Spacing::Adjacent),
+        2 => (1..8usize).prop_map(Spacing::Gap),
+        1 => Just(Spacing::Half),
+    ];
     let place = (0..AREAS, spacings, 0..=room, any::<bool>());
     (kinds, 0..p, 0..p, sizes, counts, place.clone(), place)
         .prop_map(move |((is_put, side), issuer, peer, size, count, here, there)| {

@@ -7,7 +7,16 @@
 #include <lpf/collectives.h>
 
 enum operation {
-    BROADCAST, GATHER, SCATTER, ALLGATHER, ALLGATHER_OTHERS, ALLTOALL, REDUCE, ALLREDUCE, COMBINE, ALLCOMBINE,
+    BROADCAST,
+    GATHER,
+    SCATTER,
+    ALLGATHER,
+    ALLGATHER_OTHERS,
+    ALLTOALL,
+    REDUCE,
+    ALLREDUCE,
+    COMBINE,
+    ALLCOMBINE,
     OPERATIONS
 };
 
@@ -19,8 +28,11 @@ static inline bool has_root(enum operation op) { return op <= SCATTER || op == R
 static inline size_t queue_entries(enum operation op, size_t P) {
     switch (op) {
     case BROADCAST: return P > 4 ? 2 * P - 3 : P + 1;
-    case GATHER: case SCATTER: case REDUCE: return P - 1;
-    case ALLTOALL: case ALLREDUCE: return 2 * P - 2;
+    case GATHER:
+    case SCATTER:
+    case REDUCE: return P - 1;
+    case ALLTOALL:
+    case ALLREDUCE: return 2 * P - 2;
     default: return 2 * P;
     }
 }
@@ -134,8 +146,8 @@ static inline void verify_reduction(const struct trial *t) {
             for (lpf_pid_t k = 1; k < t->P; k++) expected = compose(expected, map_of(pid_of(t, k), i));
         }
         if (memcmp(&actual, &expected, sizeof actual) != 0)
-            FAIL("element %zu of %zu on process %u is wrong; it folds %u, and should fold %u", i, t->length, t->s,
-                 actual.folded, expected.folded);
+            FAIL("element %zu of %zu on process %u is wrong; it folds %u, and should fold %u", i, t->length,
+                 t->s, actual.folded, expected.folded);
     }
 }
 
@@ -153,5 +165,7 @@ static inline void verify(lpf_t ctx, const struct trial *t) {
 
 /* A length past the point where algorithms and transports change their ways, and that no count divides. */
 static inline size_t large_length(enum operation op) {
-    return op >= COMBINE ? scaled(30011, 3001) : op == BROADCAST ? scaled(600011, 70001) : scaled(70001, 9001);
+    return op >= COMBINE     ? scaled(30011, 3001)
+           : op == BROADCAST ? scaled(600011, 70001)
+                             : scaled(70001, 9001);
 }
