@@ -1,0 +1,5 @@
+//! Starts and supervises a job.
+
+fn main() -> std::process::ExitCode {
+    lpf_tools::run::main("lpfrun")
+}
