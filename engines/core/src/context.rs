@@ -184,6 +184,12 @@ impl Context {
         error
     }
 
+    /// Whether a sync has failed.
+    pub fn has_reported_fault(&self) -> bool {
+        matches!(self.health, Health::Failed(_))
+            || self.fault().is_some_and(|fault| fault.superstep() < Some(self.superstep))
+    }
+
     /// Clears the fault of a context of one process, whose sync has reported it.
     pub fn recover(&mut self) {
         assert_eq!(self.nprocs(), 1, "peers would still be failed");
@@ -213,14 +219,14 @@ impl Context {
     #[cold]
     pub(crate) fn abort_on(&self, call: &str, error: &TransportError) -> ! {
         let error = Error::other(format_args!("the {} engine failed: {error}", self.engine));
-        print_line(&error.found_at(self.pid, self.superstep, call));
+        print_line(error.found_at(self.pid, self.superstep, call));
         self.abort(1)
     }
 }
 
-/// One write, so that the lines of several processes do not mix.
-fn print_line(error: &Error) {
-    let _ = std::io::stderr().write_all(format!("lpf: {error}\n").as_bytes());
+/// Prints to standard error in one write, so that the lines of several processes do not mix.
+pub fn print_line(text: impl std::fmt::Display) {
+    let _ = std::io::stderr().write_all(format!("lpf: {text}\n").as_bytes());
 }
 
 #[cold]

@@ -5,6 +5,9 @@ use std::collections::BTreeMap;
 
 use crate::{Flags, Letter, Limits, Pid, Span, Transport, TransportError};
 
+/// Letters with their senders, in pid order.
+type Copies = Vec<(Pid, Vec<u8>)>;
+
 pub(crate) struct Courier {
     pub transport: Box<dyn Transport>,
     pub pid: Pid,
@@ -115,7 +118,7 @@ impl Courier {
         &mut self,
         flags: Flags,
         letters: &[(Pid, &[u8])],
-    ) -> Result<(Flags, Vec<(Pid, Vec<u8>)>), TransportError> {
+    ) -> Result<(Flags, Copies), TransportError> {
         let own =
             letters.iter().find(|(peer, _)| *peer == self.pid).map_or(Span::default(), |own| Span::of(own.1));
         let others = letters.iter().filter(|(peer, bytes)| *peer != self.pid && !bytes.is_empty());

@@ -35,7 +35,7 @@ mod wire;
 mod world;
 
 pub use block::Block;
-pub use context::{Context, Interface, Observer};
+pub use context::{Context, Interface, Observer, print_line};
 pub use error::{Error, ErrorKind, Result};
 pub use flags::Flags;
 pub use inbox::{Channel, Inbox, Message};

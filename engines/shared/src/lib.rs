@@ -1,0 +1,24 @@
+//! The engines of one host: `pthread` for threads and `shm` for processes. Both exchange letters through
+//! the same mailboxes in memory, and wait in the same way.
+//!
+//! This crate is internal to `lpf`, and its interface may change in any release.
+// Under loom only the mailboxes are built, on its atomics.
+#![cfg_attr(loom, allow(dead_code))]
+
+mod board;
+mod cache;
+mod mailbox;
+#[cfg(all(loom, test))]
+mod model_check;
+#[cfg(not(loom))]
+mod shm;
+mod sync;
+#[cfg(not(loom))]
+mod threads;
+mod waiting;
+
+#[cfg(not(loom))]
+pub use shm::ShmWorld;
+#[cfg(not(loom))]
+pub use threads::ThreadTeam;
+pub use waiting::spin_for;

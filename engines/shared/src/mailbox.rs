@@ -1,0 +1,234 @@
+//! The exchange: delivers letters, ORs flags and acts as a barrier, in shared memory.
+//!
+//! A sender reuses an arena every second exchange. One arena would not do: a fast process could enter
+//! exchange k + 1 and overwrite a letter of exchange k that a slow one is still reading. By k + 2 every
+//! peer has entered k + 1, and so is done with k.
+#![allow(unsafe_code)]
+
+use lpf_core::{Flags, Letter, Pid, Span};
+use lpf_job::Spin;
+
+use crate::board::{Board, Envelope, INLINE, Line, RING, Shape};
+use crate::cache::{self, LINE};
+use crate::sync::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use crate::waiting::Waiter;
+
+/// How much of an arriving letter is fetched ahead; the processor's own prefetcher takes over from there.
+const FETCH_AHEAD: usize = 1024;
+
+/// One process's end of a team's mailboxes.
+pub(crate) struct Mailbox {
+    board: Board,
+    shape: Shape,
+    pid: usize,
+    nprocs: usize,
+    /// The number of the current exchange, from 1.
+    round: usize,
+    waiter: Waiter,
+}
+
+impl Mailbox {
+    /// # Safety
+    /// The board was made for `nprocs` and `shape`, and no other mailbox on it has this pid.
+    pub unsafe fn new(board: Board, shape: Shape, pid: Pid, nprocs: Pid, spin: Spin) -> Self {
+        assert!(pid < nprocs);
+        Self { board, shape, pid: pid as usize, nprocs: nprocs as usize, round: 0, waiter: Waiter::new(spin) }
+    }
+
+    pub fn pid(&self) -> Pid {
+        self.pid as Pid
+    }
+
+    pub fn nprocs(&self) -> Pid {
+        self.nprocs as Pid
+    }
+
+    /// # Safety
+    /// As for `Transport::exchange`, with the limits of the board.
+    #[inline(always)]
+    pub unsafe fn exchange(
+        &mut self,
+        flags: Flags,
+        outgoing: &[Letter],
+        incoming: &mut Vec<Letter>,
+    ) -> Flags {
+        self.round = self.round.wrapping_add(1);
+        // SAFETY: the caller's promise.
+        unsafe {
+            match self.shape {
+                Shape::Pairs => self.exchange_by_pairs(flags, outgoing, incoming),
+                Shape::Tree(fan_in) => self.exchange_by_tree(fan_in, flags, outgoing, incoming),
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for [`Mailbox::exchange`].
+    #[inline(always)]
+    unsafe fn exchange_by_pairs(
+        &mut self,
+        flags: Flags,
+        outgoing: &[Letter],
+        incoming: &mut Vec<Letter>,
+    ) -> Flags {
+        let (board, pid, nprocs, round) = (self.board, self.pid, self.nprocs, self.round);
+        let line =
+            |from: usize, to: usize, round: usize| &board.lines[(from * nprocs + to) * RING + round % RING];
+        let peers =
+            (1..nprocs).map(|step| if pid + step < nprocs { pid + step } else { pid + step - nprocs });
+
+        let mut unwritten = !(1u64 << pid);
+        let mut arena = self.arena();
+        for letter in outgoing {
+            let line = line(pid, letter.peer as usize, round);
+            // SAFETY: the peer is done with this line and this arena, and the limits leave room in it.
+            unsafe {
+                if letter.bytes.len <= INLINE {
+                    copy_short(letter.bytes, line.payload.get().cast());
+                } else {
+                    let into = arena.take(letter.bytes.len.next_multiple_of(LINE));
+                    letter.bytes.copy_to(into.addr);
+                    line.payload.get().cast::<usize>().write(into.addr - board.arenas.addr);
+                }
+            }
+            publish(line, round, flags, letter.bytes.len);
+            unwritten &= !(1 << letter.peer);
+        }
+        for peer in peers.clone() {
+            if unwritten & 1 << peer != 0 {
+                publish(line(pid, peer, round), round, flags, 0);
+            }
+            cache::claim(std::ptr::from_ref(line(pid, peer, round.wrapping_add(1))).addr());
+        }
+
+        let mut seen = flags;
+        for peer in peers {
+            let line = line(peer, pid, round);
+            let (theirs, len) = self.receive(line);
+            seen |= theirs;
+            if len > 0 {
+                let mut bytes = Span::new(line.payload.get(), len);
+                if len > INLINE {
+                    // SAFETY: the peer wrote it before the stamp, and leaves it until we enter our next exchange.
+                    bytes.addr = board.arenas.addr + unsafe { line.payload.get().cast::<usize>().read() };
+                    (bytes.addr..bytes.addr + len.min(FETCH_AHEAD)).step_by(LINE).for_each(cache::fetch);
+                }
+                incoming.push(Letter { peer: peer as Pid, bytes });
+            }
+        }
+        // Ringing only now is enough: nobody can go on before all have published, and the last to do so
+        // never sleeps.
+        board.bell.ring();
+        seen
+    }
+
+    /// # Safety
+    /// As for [`Mailbox::exchange`].
+    #[inline(never)]
+    unsafe fn exchange_by_tree(
+        &mut self,
+        fan_in: usize,
+        flags: Flags,
+        outgoing: &[Letter],
+        incoming: &mut Vec<Letter>,
+    ) -> Flags {
+        let (board, parity) = (self.board, self.round % 2);
+        let mut arena = self.arena();
+        for &Letter { peer, bytes } in outgoing {
+            let envelope = arena.take((size_of::<Envelope>() + bytes.len).next_multiple_of(LINE));
+            let contents = envelope.addr + size_of::<Envelope>();
+            // The receiver follows the list only after the barrier, which orders all of this.
+            let next =
+                board.heads[peer as usize].0[parity].swap((contents - board.arenas.addr) as u64, Relaxed);
+            // SAFETY: the peers are done with this arena, and the limits leave room in it.
+            unsafe {
+                envelope.ptr().cast::<Envelope>().write(Envelope {
+                    next,
+                    sender: self.pid(),
+                    len: bytes.len as u32,
+                });
+                bytes.copy_to(contents);
+            }
+        }
+
+        let result = &board.lines[0];
+        if let Some(all) = self.climb(fan_in, flags) {
+            // One line is enough: the next result comes only after everyone has read this one and arrived.
+            publish(result, self.round, all, 0);
+            board.bell.ring();
+        }
+        let (seen, _) = self.receive(result);
+
+        let mut next = board.heads[self.pid].0[parity].swap(0, Relaxed);
+        while next != 0 {
+            let contents = Span { addr: board.arenas.addr + next as usize, len: 0 };
+            // SAFETY: its sender wrote the envelope before the barrier, and leaves it until our next exchange.
+            let envelope = unsafe { contents.ptr().cast::<Envelope>().sub(1).read() };
+            incoming.push(Letter {
+                peer: envelope.sender,
+                bytes: Span { len: envelope.len as usize, ..contents },
+            });
+            next = envelope.next;
+        }
+        seen
+    }
+
+    /// Arrives at the tree. The last process to do so gets the flags of all.
+    fn climb(&self, fan_in: usize, mut flags: Flags) -> Option<Flags> {
+        let (mut level, mut width, mut index) = (self.board.nodes, self.nprocs, self.pid);
+        while width > 1 {
+            let node = &level[index / fan_in];
+            let children = fan_in.min(width - index / fan_in * fan_in);
+            node.bits.fetch_or(flags.bits.into(), Relaxed);
+            node.digest.fetch_or(flags.digest, Relaxed);
+            if node.arrived.fetch_add(1, AcqRel) as usize + 1 < children {
+                return None;
+            }
+            // Nobody returns to this node before the result is out, which comes after this reset.
+            node.arrived.store(0, Relaxed);
+            flags = Flags { bits: node.bits.swap(0, Relaxed) as u16, digest: node.digest.swap(0, Relaxed) };
+            (width, index) = (width.div_ceil(fan_in), index / fan_in);
+            level = &level[width..];
+        }
+        Some(flags)
+    }
+
+    #[inline(always)]
+    fn arena(&self) -> Span {
+        let len = self.board.arena_len;
+        Span { addr: self.board.arenas.addr + (2 * self.pid + self.round % 2) * len, len }
+    }
+
+    /// Waits until `line` is of this exchange, and returns its flags and its letter's length.
+    #[inline(always)]
+    fn receive(&mut self, line: &Line) -> (Flags, usize) {
+        let round = self.round as u16;
+        self.waiter.until(self.board.bell, move || line.stamp.load(Acquire) as u16 == round);
+        let stamp = line.stamp.load(Relaxed);
+        (Flags { bits: (stamp >> 16) as u16, digest: line.digest.load(Relaxed) }, (stamp >> 32) as usize)
+    }
+}
+
+#[inline(always)]
+fn publish(line: &Line, round: usize, flags: Flags, len: usize) {
+    line.digest.store(flags.digest, Relaxed);
+    line.stamp.store(u64::from(round as u16) | u64::from(flags.bits) << 16 | (len as u64) << 32, Release);
+}
+
+/// Copies at most [`INLINE`] bytes without a call, so that the line is written in one burst.
+///
+/// # Safety
+/// As for [`Span::copy_to`].
+#[inline(always)]
+unsafe fn copy_short(source: Span, to: *mut u8) {
+    // SAFETY: every piece lies within the first `source.len` bytes on both sides.
+    unsafe {
+        if source.len < 16 {
+            return to.copy_from_nonoverlapping(source.ptr(), source.len);
+        }
+        let last = source.len - 16;
+        for at in [0, last.min(16), last] {
+            to.add(at).copy_from_nonoverlapping(source.ptr().add(at), 16);
+        }
+    }
+}
