@@ -1,0 +1,1 @@
+//! Collectives on the whole context and on groups.

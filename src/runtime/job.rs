@@ -1,0 +1,157 @@
+//! The job that this OS process is part of: its engine, its size, and the sections that run on it.
+
+use std::sync::OnceLock;
+
+use lpf_core::{Context, Interface, Pid, Transport, World};
+use lpf_job::{Engine, Link, Settings, Spin};
+use lpf_shared::ShmWorld;
+
+use super::watch::Watch;
+use super::{Processes, Share, exit, on_threads, startup_error};
+use crate::{Error, Result};
+
+/// One process's start in a section. Its context must be left.
+pub struct Section {
+    /// A fresh one.
+    pub core: Context,
+    /// What the process may start sections of its own on.
+    pub share: Share,
+}
+
+/// What this OS process knows of its job.
+pub struct Job {
+    /// The user's choices.
+    pub settings: Settings,
+    /// The engine in use.
+    pub engine: Engine,
+    /// The number of processes that the job was given.
+    pub nprocs: Pid,
+    /// `None` on threads.
+    pub processes: Option<Processes>,
+    spin: Spin,
+    link: Option<&'static Link>,
+}
+
+impl Job {
+    /// Joins the job on first use. `default` is the engine that the program was linked with.
+    pub fn get(default: Option<Engine>) -> Result<&'static Job> {
+        static JOB: OnceLock<Result<Job>> = OnceLock::new();
+        JOB.get_or_init(|| Self::join(default)).as_ref().map_err(Error::clone)
+    }
+
+    /// The engine that [`Job::get`] uses, found without starting it.
+    pub fn choose_engine(default: Option<Engine>) -> Result<Engine> {
+        let named = Settings::from_env().map_err(startup_error)?.engine.or(default);
+        #[cfg(feature = "mpi")]
+        let named = named.or_else(|| crate::mpi::launched_by_mpi().then_some(Engine::MpiRma));
+        match (named.unwrap_or(Engine::Pthread), lpf_job::link().map_err(startup_error)?) {
+            // Only lpfrun can start the other processes.
+            (Engine::Shm, None) => Ok(Engine::Pthread),
+            (Engine::Pthread, Some(link)) if link.size() > 1 => Err(startup_error(format_args!(
+                "process {} has the engine pthread, but lpfrun started {} processes for another engine",
+                link.rank(),
+                link.size()
+            ))),
+            (engine, _) => Ok(engine),
+        }
+    }
+
+    fn join(default: Option<Engine>) -> Result<Self> {
+        let (engine, settings) =
+            (Self::choose_engine(default)?, Settings::from_env().map_err(startup_error)?);
+        let link = lpf_job::link().map_err(startup_error)?;
+        let world: Option<Box<dyn World>> = match (engine, link) {
+            (Engine::Pthread, _) => Ok(None),
+            (Engine::Shm, Some(link)) => {
+                let spin = lpf_shared::spin_for(link.size(), settings.spin);
+                ShmWorld::join(link, spin).map(|world| Some(Box::new(world) as _))
+            }
+            #[cfg(feature = "mpi")]
+            (Engine::MpiRma | Engine::MpiMsg, _) => crate::mpi::world(engine, &settings).map(Some),
+            _ => Err("this build of lpf does not contain it".into()),
+        }
+        .map_err(|cause| startup_error(format_args!("cannot start the {engine} engine: {cause}")))?;
+
+        let nprocs =
+            world.as_ref().map(|world| world.size()).or(settings.procs).unwrap_or_else(lpf_job::usable_cores);
+        if nprocs > engine.max_procs() {
+            let most = engine.max_procs();
+            return Err(startup_error(format_args!(
+                "{nprocs} processes are more than the {most} that {engine} allows"
+            )));
+        }
+        let spin = lpf_shared::spin_for(nprocs, settings.spin);
+        lpf_job::pin(world.as_ref().map_or(0, |world| world.rank())).map_err(startup_error)?;
+        let processes = world.map(|world| Processes::new(world, engine, &settings));
+        Ok(Self { settings, engine, nprocs, processes, spin, link })
+    }
+
+    /// The share of a caller that is in no section.
+    pub fn root_share(&self) -> Share {
+        let all = Share { first: 0, len: self.nprocs };
+        self.processes.as_ref().map_or(all, Processes::root_share)
+    }
+
+    /// Runs a section on the first `nprocs` processes of an even split of `share`. `body` runs on those
+    /// that are threads of the caller's OS process, and the others get `task` from [`Job::serve`].
+    pub fn exec(
+        &'static self,
+        share: Share,
+        nprocs: Pid,
+        interface: Interface,
+        task: &[u8],
+        body: impl Fn(Section) -> Result + Sync,
+    ) -> Result {
+        assert!((1..=share.len).contains(&nprocs));
+        let start = |transport: Box<dyn Transport>| {
+            let share = share.split(transport.pid(), nprocs);
+            let mut core = Context::new(transport, interface);
+            if let Err(cause) = lpf_job::pin(share.first) {
+                core.fail("", startup_error(cause));
+            }
+            body(self.watched(Section { core, share }))
+        };
+        match &self.processes {
+            Some(processes) if nprocs > 1 || processes.is_serving() => {
+                processes.lead(share, nprocs, interface, task, |section| body(self.watched(section)))
+            }
+            _ => on_threads(nprocs, self.spin, start).map(drop),
+        }
+    }
+
+    /// Takes part in the next section that another process starts with [`Job::exec`], and passes `body`
+    /// its task. Returns `None` when the job is over instead.
+    pub fn serve(
+        &'static self,
+        interface: Interface,
+        body: impl FnOnce(Section, &[u8]) -> Result,
+    ) -> Option<Result> {
+        self.processes.as_ref()?.follow(interface, |section, task| body(self.watched(section), task))
+    }
+
+    /// Runs a section on the whole job, where every OS process makes this call.
+    pub(crate) fn run_everywhere(&'static self, body: impl Fn(Context) -> Result + Sync) -> Result {
+        if let Some(processes) = &self.processes {
+            exit::part_at_exit(processes);
+            if processes.is_in_section() {
+                return Err(startup_error(
+                    "lpf::run is running already; use Context::nested or lpf::run_threads",
+                ));
+            }
+            processes.start_serving();
+            if processes.rank() > 0 {
+                let served = self.serve(Interface::Rust, |section, _| body(section.core));
+                return served
+                    .unwrap_or_else(|| Err(startup_error("process 0 has ended, and cannot join lpf::run")));
+            }
+        }
+        self.exec(self.root_share(), self.nprocs, Interface::Rust, &[], |section| body(section.core))
+    }
+
+    fn watched(&self, mut section: Section) -> Section {
+        if let Some(progress) = self.link.and_then(|link| link.progress(section.share.first)) {
+            section.core.observe(Box::new(Watch(progress)));
+        }
+        section
+    }
+}

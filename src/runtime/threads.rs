@@ -1,0 +1,52 @@
+//! Starts a team of threads.
+
+use std::sync::OnceLock;
+use std::{panic, thread};
+
+use lpf_core::{Pid, Transport};
+use lpf_job::Spin;
+use lpf_shared::ThreadTeam;
+use rustix::process::{Resource, getrlimit};
+
+use super::startup_error;
+use crate::Result;
+
+const STACK_IF_UNLIMITED: u64 = 8 << 20;
+/// A thread's stack also holds its thread-local storage and the library's frames.
+const STACK_OVERHEAD: usize = 256 << 10;
+
+/// Runs `body` on `nprocs` threads, the caller's as process 0, and returns their values in pid order.
+/// `body` must not unwind before its transport has made the last exchange.
+pub(crate) fn on_threads<T: Send>(
+    nprocs: Pid,
+    spin: Spin,
+    body: impl Fn(Box<dyn Transport>) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
+    let team = ThreadTeam::new(nprocs, spin).map_err(|cause| {
+        startup_error(format_args!("cannot map the mailboxes of {nprocs} threads: {cause}"))
+    })?;
+    let stack = getrlimit(Resource::Stack).current.unwrap_or(STACK_IF_UNLIMITED) as usize + STACK_OVERHEAD;
+    let process = |pid| body(team.seat(pid).expect("each pid is used once"));
+    // A thread that began its section would wait for ever for one that could not be started.
+    let all_started = OnceLock::<bool>::new();
+
+    thread::scope(|scope| {
+        let start = |pid| {
+            let builder = thread::Builder::new().name(format!("lpf {pid}")).stack_size(stack);
+            let (all_started, process) = (&all_started, &process);
+            let started = builder.spawn_scoped(scope, move || all_started.wait().then(|| process(pid)));
+            started.map_err(|cause| {
+                startup_error(format_args!("cannot start thread {pid} of {nprocs}: {cause}"))
+            })
+        };
+        let others: Result<Vec<_>> = (1..nprocs).map(start).collect();
+        all_started.get_or_init(|| others.is_ok());
+        let (others, mut values) = (others?, vec![process(0)]);
+        values.extend(
+            others
+                .into_iter()
+                .filter_map(|other| other.join().unwrap_or_else(|bug| panic::resume_unwind(bug))),
+        );
+        values.into_iter().collect()
+    })
+}
