@@ -1,0 +1,15 @@
+//! Compiles the few lines of C and C++ that Rust cannot express, and names the shared library.
+
+fn main() -> std::io::Result<()> {
+    println!("cargo::rerun-if-changed=shim");
+    let files =
+        std::fs::read_dir("shim")?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>()?;
+    for (extension, library) in [("c", "lpf_shim_c"), ("cpp", "lpf_shim_cpp")] {
+        let sources = files.iter().filter(|file| file.extension().is_some_and(|found| found == extension));
+        cc::Build::new().cpp(extension == "cpp").include("include").files(sources).compile(library);
+    }
+    println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,liblpf.so.{}", env!("CARGO_PKG_VERSION_MAJOR"));
+    // Exit handlers and the root context outlive any `dlclose`.
+    println!("cargo::rustc-cdylib-link-arg=-Wl,-z,nodelete");
+    Ok(())
+}

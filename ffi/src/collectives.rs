@@ -1,0 +1,1 @@
+//! `lpf/collectives.h`.

@@ -1,0 +1,149 @@
+//! What an `lpf_t` points to, and the one way from a C call into the core.
+
+use std::ffi::{CString, c_char};
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::OnceLock;
+
+use lpf::runtime::{Section, Share};
+use lpf_core::{Context, Error, ErrorKind, Interface, Result};
+use lpf_job::Spin;
+use lpf_shared::ThreadTeam;
+
+use crate::types::{FATAL, OUT_OF_MEMORY, ROOT, SUCCESS, lpf_err_t, lpf_t};
+
+/// A C program's context.
+pub struct Handle {
+    pub core: Context,
+    /// `None` on `LPF_ROOT`, whose share depends on what the job is doing.
+    pub share: Option<Share>,
+    /// The cause of the last failed section started here, or of the last fault that was cleared.
+    pub last_error: Option<Error>,
+    /// What `lpf_last_error` returned last.
+    error_text: CString,
+}
+
+impl Handle {
+    pub fn new(core: Context, share: Option<Share>) -> Self {
+        Self { core, share, last_error: None, error_text: CString::default() }
+    }
+
+    pub fn of_section(section: Section) -> Self {
+        Self::new(section.core, Some(section.share))
+    }
+
+    /// The handle behind `ctx`.
+    ///
+    /// # Safety
+    /// `ctx` is `NULL`, `LPF_ROOT` or a live context of this thread. The reference is not held across a
+    /// call into the program, which may use the same context.
+    #[inline(always)]
+    pub unsafe fn of<'a>(ctx: lpf_t) -> Result<&'a mut Self> {
+        let handle = if ctx.0.addr() > ROOT.0.addr() { ctx } else { constant_context(ctx)? };
+        // SAFETY: the caller's promise.
+        Ok(unsafe { &mut *handle.0.cast() })
+    }
+
+    /// The code for an error of the call `name`. All but a lack of memory are faults of the context.
+    #[cold]
+    #[inline(never)]
+    pub fn code_for(&mut self, name: &str, error: Error) -> lpf_err_t {
+        if error.kind() == ErrorKind::OutOfMemory && error.pid().is_none() {
+            return OUT_OF_MEMORY;
+        }
+        let error = self.core.fail(name, error);
+        // On `LPF_ROOT`, the sync that reports a fault clears it.
+        if self.share.is_none() && self.core.has_reported_fault() {
+            self.last_error = Some(error);
+            self.core.recover();
+        }
+        FATAL
+    }
+}
+
+/// Makes the call `name` on the context `ctx`, and turns its error or its panic into a code.
+///
+/// # Safety
+/// As for [`Handle::of`].
+#[inline(always)]
+pub unsafe fn call(ctx: lpf_t, name: &str, work: impl FnOnce(&mut Handle) -> Result) -> lpf_err_t {
+    // SAFETY: the caller's promise.
+    match unsafe { Handle::of(ctx) } {
+        Ok(handle) => match guarded(
+            #[inline(always)]
+            || work(handle),
+        ) {
+            Ok(()) => SUCCESS,
+            Err(error) => handle.code_for(name, error),
+        },
+        Err(error) => report(name, &error),
+    }
+}
+
+/// Stops a panic before it reaches C.
+#[inline(always)]
+pub fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| Err(Error::from_panic(&*panic)))
+}
+
+/// The code for an error that is no fault of a context. It is printed unless its own context has done so.
+#[cold]
+#[inline(never)]
+pub fn report(name: &str, error: &Error) -> lpf_err_t {
+    match error.pid() {
+        Some(_) => {}
+        None if error.kind() == ErrorKind::OutOfMemory => return OUT_OF_MEMORY,
+        None => lpf_core::print_line(format_args!("{name}: {error}")),
+    }
+    FATAL
+}
+
+/// The place for a result.
+///
+/// # Safety
+/// `pointer` is `NULL` or valid for writing.
+#[inline(always)]
+pub unsafe fn output<'a, T>(pointer: *mut T, what: &str) -> Result<&'a mut std::mem::MaybeUninit<T>> {
+    // SAFETY: the caller's promise.
+    unsafe { pointer.cast::<std::mem::MaybeUninit<T>>().as_mut() }.ok_or_else(|| null_argument(what))
+}
+
+#[cold]
+pub fn null_argument(what: &str) -> Error {
+    Error::new(ErrorKind::Argument, format_args!("{what} is NULL"))
+}
+
+/// A context of one process, whatever the engine.
+pub fn alone() -> Result<Context> {
+    Ok(Context::new(ThreadTeam::new(1, Spin::Cond)?.seat(0).expect("the team is new"), Interface::C))
+}
+
+/// The root context is never freed, so that it works in exit handlers too.
+#[cold]
+fn constant_context(ctx: lpf_t) -> Result<lpf_t> {
+    struct Root(lpf_t);
+    // SAFETY: as for `lpf_t`'s `Sync`.
+    unsafe impl Send for Root {}
+    static HANDLE: OnceLock<Result<Root>> = OnceLock::new();
+
+    if ctx != ROOT {
+        return Err(null_argument("the context"));
+    }
+    let root = HANDLE.get_or_init(|| {
+        let handle = Handle::new(alone()?, None);
+        Ok(Root(lpf_t(Box::into_raw(Box::new(handle)).cast())))
+    });
+    root.as_ref().map(|root| root.0).map_err(Error::clone)
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lpf_last_error(ctx: lpf_t) -> *const c_char {
+    // SAFETY: the header's contract.
+    let Ok(handle) = (unsafe { Handle::of(ctx) }) else { return std::ptr::null() };
+    let Some(error) = handle.core.fault().or(handle.last_error.as_ref()) else { return std::ptr::null() };
+    let text = CString::new(error.to_string().replace('\0', " ")).unwrap_or_default();
+    // Asking twice must not free the first answer.
+    if text != handle.error_text {
+        handle.error_text = text;
+    }
+    handle.error_text.as_ptr()
+}

@@ -1,0 +1,112 @@
+//! Sections on threads or processes that exist already: `lpf_hook` and `lpf/pthread.h`.
+
+use lpf::runtime::Share;
+use lpf_core::{Context, Error, ErrorKind, Interface, Result, Transport};
+use lpf_job::{Engine, Settings};
+use lpf_shared::ThreadTeam;
+use parking_lot::{Condvar, Mutex};
+
+use crate::handle::{guarded, null_argument, output, report};
+use crate::sections::run_nested;
+use crate::types::{SUCCESS, lpf_args_t, lpf_err_t, lpf_pid_t, lpf_spmd_t};
+
+/// A context in which each hook is a nested section.
+pub type lpf_init_t = *mut Context;
+
+/// Stores an `lpf_init_t` over the transport that `join` makes.
+///
+/// # Safety
+/// `init` is `NULL` or valid for writing.
+pub unsafe fn initialize(
+    name: &str,
+    init: *mut lpf_init_t,
+    join: impl FnOnce() -> Result<Box<dyn Transport>>,
+) -> lpf_err_t {
+    code(name, || {
+        // SAFETY: the caller's promise.
+        let init = unsafe { output(init, "the place for the lpf_init_t") }?;
+        init.write(std::ptr::null_mut());
+        init.write(Box::into_raw(Box::new(Context::new(join()?, Interface::C))));
+        Ok(())
+    })
+}
+
+/// Leaves the group and drops its transport.
+///
+/// # Safety
+/// `init` is `NULL`, or came from [`initialize`] and is not used again.
+pub unsafe fn finalize(name: &str, init: lpf_init_t) -> lpf_err_t {
+    // SAFETY: the caller's promise.
+    code(name, || unsafe { Box::from_raw(checked(init)?) }.leave())
+}
+
+fn checked(init: lpf_init_t) -> Result<lpf_init_t> {
+    if init.is_null() { Err(null_argument("the lpf_init_t")) } else { Ok(init) }
+}
+
+fn code(name: &str, work: impl FnOnce() -> Result) -> lpf_err_t {
+    guarded(work).map_or_else(|error| report(name, &error), |()| SUCCESS)
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lpf_hook(init: lpf_init_t, spmd: lpf_spmd_t, args: lpf_args_t) -> lpf_err_t {
+    // SAFETY: the header's contract.
+    code("lpf_hook", || unsafe { run_nested(checked(init)?, Share::ALONE, "lpf_hook", spmd, &args) })
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lpf_pthread_initialize(
+    pid: lpf_pid_t,
+    nprocs: lpf_pid_t,
+    init: *mut lpf_init_t,
+) -> lpf_err_t {
+    // SAFETY: the header's contract.
+    unsafe { initialize("lpf_pthread_initialize", init, || join_threads(pid, nprocs)) }
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lpf_pthread_finalize(init: lpf_init_t) -> lpf_err_t {
+    // SAFETY: the header's contract.
+    unsafe { finalize("lpf_pthread_finalize", init) }
+}
+
+/// The one group of threads that is forming.
+struct Forming {
+    team: ThreadTeam,
+    nprocs: lpf_pid_t,
+    missing: lpf_pid_t,
+}
+
+/// Returns when the group is complete.
+fn join_threads(pid: lpf_pid_t, nprocs: lpf_pid_t) -> Result<Box<dyn Transport>> {
+    /// With the number of groups completed.
+    static GROUP: Mutex<(Option<Forming>, u64)> = Mutex::new((None, 0));
+    static COMPLETED: Condvar = Condvar::new();
+
+    let refuse =
+        |why: String| Error::new(ErrorKind::Argument, format_args!("thread {pid} of {nprocs}: {why}"));
+    let most = Engine::Pthread.max_procs();
+    if pid >= nprocs || nprocs > most {
+        return Err(refuse(format!("the pid must be below the count, and that at most {most}")));
+    }
+    let mut group = GROUP.lock();
+    let completed = group.1;
+    let forming = match &mut group.0 {
+        Some(forming) => forming,
+        none => {
+            let spin = lpf_shared::spin_for(nprocs, Settings::from_env().map_err(Error::other)?.spin);
+            none.insert(Forming { team: ThreadTeam::new(nprocs, spin)?, nprocs, missing: nprocs })
+        }
+    };
+    if forming.nprocs != nprocs {
+        return Err(refuse(format!("a group of {} threads is forming", forming.nprocs)));
+    }
+    let seat = forming.team.seat(pid).ok_or_else(|| refuse("another thread has this pid".to_owned()))?;
+    forming.missing -= 1;
+    if forming.missing == 0 {
+        *group = (None, completed + 1);
+        COMPLETED.notify_all();
+    }
+    COMPLETED.wait_while(&mut group, |group| group.1 == completed);
+    Ok(seat)
+}

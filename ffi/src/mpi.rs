@@ -1,0 +1,6 @@
+//! `lpf/mpi.h`.
+
+/// Whether the library initialises MPI before `main`.
+pub(crate) fn auto_initialize() -> bool {
+    true
+}
