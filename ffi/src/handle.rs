@@ -9,6 +9,7 @@ use lpf_core::{Context, Error, ErrorKind, Interface, Result};
 use lpf_job::Spin;
 use lpf_shared::ThreadTeam;
 
+use crate::collectives::Collectives;
 use crate::types::{FATAL, OUT_OF_MEMORY, ROOT, SUCCESS, lpf_err_t, lpf_t};
 
 /// A C program's context.
@@ -18,13 +19,20 @@ pub struct Handle {
     pub share: Option<Share>,
     /// The cause of the last failed section started here, or of the last fault that was cleared.
     pub last_error: Option<Error>,
+    pub collectives: Collectives,
     /// What `lpf_last_error` returned last.
     error_text: CString,
 }
 
 impl Handle {
     pub fn new(core: Context, share: Option<Share>) -> Self {
-        Self { core, share, last_error: None, error_text: CString::default() }
+        Self {
+            core,
+            share,
+            last_error: None,
+            collectives: Collectives::default(),
+            error_text: CString::default(),
+        }
     }
 
     pub fn of_section(section: Section) -> Self {

@@ -116,8 +116,8 @@ lpf_err_t lpf_allreduce(lpf_coll_t coll, void *__restrict element, lpf_memslot_t
 /** Folds everyone's array of num elements of size bytes, element by element, into root's. The others' arrays
  *  are undefined afterwards. slot is global and starts at array.
  *
- *  Queue: 2P. Cost: (P-1)*num*size*g + l. On a whole context a long array is split over the processes, for
- *  2*num*size*g + 2*l at most. */
+ *  Queue: 2P. Cost: (P-1)*num*size*g + l. A long array is split over the members, for
+ *  2*num*size*g + l, and on a whole context at most one more l for each MiB. */
 lpf_err_t lpf_combine(lpf_coll_t coll, void *__restrict array, lpf_memslot_t slot, size_t num, size_t size,
                       lpf_combiner_t combiner, lpf_pid_t root);
 
