@@ -43,6 +43,7 @@ pub struct Context {
     /// Differs from that of every other context of this OS process.
     pub(crate) id: u64,
     pub(crate) page: RefCell<Page>,
+    pub(crate) collectives: crate::collectives::State,
     pid: usize,
     nprocs: usize,
 }
@@ -58,7 +59,14 @@ impl Context {
         let (pid, nprocs) = (core.pid() as usize, core.nprocs() as usize);
         let shared = Rc::new(Shared { core: RefCell::new(core), dropped: RefCell::default() });
         let id = MADE.fetch_add(1, Ordering::Relaxed);
-        let mut cx = Context { shared: shared.clone(), id, page: RefCell::default(), pid, nprocs };
+        let mut cx = Context {
+            shared: shared.clone(),
+            id,
+            page: RefCell::default(),
+            collectives: Default::default(),
+            pid,
+            nprocs,
+        };
 
         // The section fails after a panic, so nobody sees what it left half done.
         let caught = panic::catch_unwind(AssertUnwindSafe(|| body(&mut cx)));

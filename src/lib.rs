@@ -56,12 +56,10 @@ mod transfers;
 
 pub use buffer::Buffer;
 pub use bytemuck::{self, Pod};
+pub use collectives::{Among, Group, Input, Output, Parts};
 pub use context::Context;
 pub use fetch::Fetch;
 pub use lpf_core::{Error, ErrorKind, Result};
 pub use messages::Inbox;
 pub use region::{Indices, Region};
 pub use run::{run, run_threads};
-
-#[allow(unused_imports)]
-pub use collectives::*;

@@ -100,7 +100,8 @@ impl Team<'_> {
 
     fn send_to_each(self, cx: &mut Context, parts: &[Area]) -> Result {
         if parts.len() != self.sources() {
-            let text = format_args!("there are {} parts for {} processes", parts.len(), self.sources());
+            let amount = if parts.len() < self.sources() { "few" } else { "many" };
+            let text = format_args!("too {amount} parts: each of {} processes needs one", self.sources());
             return Err(Error::new(ErrorKind::Argument, text));
         }
         self.peers.iter().try_for_each(|(rank, peer)| send(cx, peer, parts[rank]))
