@@ -5,6 +5,7 @@
 //! dies, so that even SIGKILL leaves nothing behind. The job stays in the user's process group, where the
 //! terminal's input and Ctrl-Z reach it.
 
+mod keeper;
 mod os;
 mod ranks;
 mod supervisor;
@@ -27,7 +28,7 @@ pub fn launch(job: &Job) -> Result<u8> {
     os::adopt_orphans()?;
     match os::fork().context("cannot start the job")? {
         Some(keeper) => relay(job, keeper, &signals, &strangers),
-        None => supervisor::run(job, &front, &signals, inheritance),
+        None => keeper::run(job, &front, &signals, inheritance),
     }
 }
 

@@ -3,41 +3,31 @@
 use std::{
     collections::HashMap,
     os::fd::{AsFd, AsRawFd},
-    process::{Command, Stdio},
     time::{Duration, Instant},
 };
 
-use anyhow::{Context, Result, ensure};
-use lpf_job::{
-    Engine,
-    host::{Caller, Host},
-    var,
-};
+use anyhow::{Context, Result};
+use lpf_job::host::{Caller, Host};
 use nix::sys::{
     epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags, EpollTimeout},
     signal::Signal,
 };
 use rustix::{
-    event::{PollFd, PollFlags, poll},
     io::Errno,
     process::{Pid, WaitOptions, WaitStatus, wait, waitpid},
 };
 
 use super::{
     Job,
-    os::{self, Inheritance, Process, Signals},
+    os::{self, Process, Signals},
     ranks::{Failure, Member, Ranks},
-    tagger::Tagger,
     verdict::{Exit, Verdict},
 };
-use crate::CannotRun;
 
 /// How long signal handlers, wrappers and pipelines get to write their last words before they are killed.
-const GRACE: Duration = Duration::from_millis(400);
+pub const GRACE: Duration = Duration::from_millis(400);
 /// The processes started between two looks at those that already run.
 const BATCH: u32 = 16;
-/// An upper bound on the files that we open whatever the job's size.
-const OWN_FILES: u64 = 32;
 
 /// What a readable descriptor means.
 #[derive(Clone, Copy)]
@@ -55,7 +45,7 @@ enum Cause {
     Interrupt(Signal),
 }
 
-struct Supervisor<'a> {
+pub struct Supervisor<'a> {
     job: &'a Job,
     host: &'a Host,
     signals: &'a Signals,
@@ -73,71 +63,8 @@ struct Supervisor<'a> {
     deadline: Option<Instant>,
 }
 
-pub fn run(job: &Job, front: &Process, signals: &Signals, inheritance: Inheritance) -> Result<u8> {
-    let size = if job.engine == Engine::Pthread { 1 } else { job.procs };
-    let (files, limit) =
-        (OWN_FILES + u64::from(size) * if job.tag_output { 4 } else { 2 }, inheritance.file_limit());
-    ensure!(
-        files <= limit,
-        "{size} processes need {files} open files, and the limit (ulimit -Hn) is {limit}"
-    );
-    os::adopt_orphans()?;
-    let host = Host::new(size, job.procs, job.timeout.is_some()).context("cannot set up the job")?;
-    let mut tagger = job.tag_output.then(Tagger::start).transpose()?;
-    let mut start = |rank| {
-        let mut command = Command::new(&job.program);
-        command.args(&job.arguments).envs(&job.environment).env(var::JOB, host.ticket(rank));
-        command.stdin(if rank == 0 { Stdio::inherit() } else { Stdio::null() });
-        if let Some(tagger) = &mut tagger {
-            tagger.capture(rank, &mut command)?;
-        }
-        inheritance.bequeath(&mut command);
-        Ok(Pid::from_child(&command.spawn().map_err(|cause| CannotRun(job.program.clone(), cause))?))
-    };
-
-    let mut supervisor = Supervisor::new(job, &host, front, signals)?;
-    let outcome = supervisor.supervise(size, &mut start);
-    let interrupted = matches!(supervisor.cause, Some(Cause::Interrupt(_)));
-    let verdict = outcome.map(|()| supervisor.verdict());
-    os::kill_descendants(&[]);
-
-    let drained = tagger.map_or(Ok(None), |tagger| drain(tagger, front, signals, interrupted));
-    let verdict = verdict?;
-    if let Some(signal) = drained.context("cannot write the job's output")? {
-        return Ok(if interrupted { verdict.status } else { Exit::Signal(signal as i32).status() });
-    }
-    // Standard error may block for good.
-    os::die_with_parent()?;
-    verdict.lines.iter().for_each(|line| crate::say(job.tool, line));
-    Ok(verdict.status)
-}
-
-/// Waits until the tagged output is written, or gives the signal that told us not to wait for a stalled reader.
-fn drain(
-    mut tagger: Tagger,
-    front: &Process,
-    signals: &Signals,
-    interrupted: bool,
-) -> Result<Option<Signal>> {
-    tagger.close();
-    let patience = interrupted.then_some(GRACE.try_into()?);
-    loop {
-        let mut sources = [tagger.as_fd(), signals.as_fd(), front.as_fd()]
-            .map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN));
-        poll(&mut sources, patience.as_ref())?;
-        match sources.map(|source| !source.revents().is_empty()) {
-            [true, _, _] => return Ok(tagger.join().map(|()| None)?),
-            [_, true, _] => match signals.next()?.signal {
-                signal if os::ENDING.contains(&signal) => return Ok(Some(signal)),
-                _ => {}
-            },
-            _ => return Ok(Some(Signal::SIGKILL)),
-        }
-    }
-}
-
 impl<'a> Supervisor<'a> {
-    fn new(job: &'a Job, host: &'a Host, front: &Process, signals: &'a Signals) -> Result<Self> {
+    pub fn new(job: &'a Job, host: &'a Host, front: &Process, signals: &'a Signals) -> Result<Self> {
         let mut supervisor = Self {
             job,
             host,
@@ -165,7 +92,7 @@ impl<'a> Supervisor<'a> {
     }
 
     /// Returns when nothing is left of the job, or what is left must be killed.
-    fn supervise(&mut self, size: u32, start: &mut impl FnMut(u32) -> Result<Pid>) -> Result<()> {
+    pub fn supervise(&mut self, size: u32, start: &mut impl FnMut(u32) -> Result<Pid>) -> Result<()> {
         let time_up = self.job.timeout.and_then(|limit| Instant::now().checked_add(limit));
         while self.cause.is_none() && self.ranks.started() < size {
             for rank in self.ranks.started()..size.min(self.ranks.started() + BATCH) {
@@ -318,7 +245,11 @@ impl<'a> Supervisor<'a> {
         }
     }
 
-    fn verdict(&mut self) -> Verdict {
+    pub fn was_interrupted(&self) -> bool {
+        matches!(self.cause, Some(Cause::Interrupt(_)))
+    }
+
+    pub fn verdict(&mut self) -> Verdict {
         match self.cause.take() {
             None => Verdict::silent(self.ranks.status()),
             Some(Cause::Failure(failure)) => self.ranks.judge(failure),

@@ -1,0 +1,4 @@
+/* Uses lpf only through a library. */
+int report(void);
+
+int main(void) { return report(); }
