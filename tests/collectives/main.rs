@@ -1,0 +1,32 @@
+//! The collectives of the Rust API, on whole contexts and on groups.
+
+mod cases;
+mod faults;
+mod groups;
+mod memory;
+mod whole;
+
+use lpf::{Context, ErrorKind, Result};
+
+/// Runs `body` as a section at each process count from `least` on.
+fn at_each_count(least: usize, body: impl Fn(&mut Context) -> Result + Sync) {
+    for nprocs in [1, 2, 3, 5, 8].into_iter().filter(|&nprocs| nprocs >= least) {
+        lpf::run_threads(nprocs, &body).unwrap_or_else(|error| panic!("with {nprocs} processes: {error}"));
+    }
+}
+
+/// Checks that `body` fails its section for the given reason even if it ignores the error, and that no
+/// process gets past one more sync.
+#[track_caller]
+fn refused<R>(cx: &mut Context, kind: ErrorKind, text: &str, body: impl FnOnce(&mut Context) -> R) {
+    // A failed assertion inside would hide behind the section's first cause.
+    let mut stopped = false;
+    let outcome = cx.nested(|cx| {
+        body(cx);
+        stopped = cx.sync().is_err();
+        Ok(())
+    });
+    let error = outcome.expect_err("the section must fail");
+    assert!(error.kind() == kind && error.to_string().contains(text), "{:?}: {error}", error.kind());
+    assert!(stopped, "a process panicked or went on after: {error}");
+}
