@@ -17,7 +17,7 @@ fn check_together(cx: &mut Context, groups: &[Vec<usize>]) -> Result {
     let seat = (groups.iter().enumerate())
         .find_map(|(index, pids)| Some((index, pids, pids.iter().position(|&pid| pid == me)?)));
     // An outsider names no group, or one that it is not in.
-    let own = seat.map(|(_, pids, _)| group(pids)).or_else(|| (me % 2 == 0).then(|| group(&groups[0])));
+    let own = seat.map(|(_, pids, _)| group(pids)).or_else(|| (me.is_multiple_of(2)).then(|| group(&groups[0])));
     let largest = groups.iter().map(Vec::len).max().unwrap();
     for case in cases::ALL {
         for root in 0..if case.has_root { largest } else { 1 } {
@@ -78,7 +78,7 @@ fn check_between(cx: &mut Context, a: &[usize], b: &[usize]) -> Result {
         &[]
     };
     let cx =
-        &mut if me % 2 == 0 { cx.between(&group(a), &group(b)) } else { cx.between(&group(b), &group(a)) };
+        &mut if me.is_multiple_of(2) { cx.between(&group(a), &group(b)) } else { cx.between(&group(b), &group(a)) };
     let each = |len: &dyn Fn(usize) -> usize| {
         others.iter().flat_map(|&pid| maps(pid, 0..len(pid))).collect::<Vec<_>>()
     };

@@ -1,4 +1,7 @@
 //! The collectives of the Rust API, on whole contexts and on groups.
+//!
+//! `cargo test` runs them on threads. For another engine, start this program under `lpfrun` with
+//! `--test-threads=1`.
 
 mod cases;
 mod faults;
@@ -8,8 +11,10 @@ mod whole;
 
 use lpf::{Context, ErrorKind, Result};
 
-/// Runs `body` as a section at each process count from `least` on.
+/// Runs `body` as a section at each process count from `least` on, and on the job's processes if there are
+/// enough.
 fn at_each_count(least: usize, body: impl Fn(&mut Context) -> Result + Sync) {
+    lpf::run(|cx| if cx.nprocs() >= least { body(cx) } else { Ok(()) }).unwrap();
     for nprocs in [1, 2, 3, 5, 8].into_iter().filter(|&nprocs| nprocs >= least) {
         lpf::run_threads(nprocs, &body).unwrap_or_else(|error| panic!("with {nprocs} processes: {error}"));
     }
