@@ -118,7 +118,10 @@ impl Installation {
         let newest_input = inputs.iter().map(|input| modified(input)).fold(modified(file), Option::max);
         if modified(&product) <= newest_input {
             fs::create_dir_all(product.with_file_name(""))?;
-            output_of(compiler.arg("-o").arg(&product))?;
+            // Neither an interrupted run nor a concurrent one may meet a half-written program.
+            let draft = product.with_extension(std::process::id().to_string());
+            output_of(compiler.arg("-o").arg(&draft))?;
+            fs::rename(draft, &product)?;
         }
         Ok(product)
     }

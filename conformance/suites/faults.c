@@ -117,8 +117,8 @@ static void refuse(lpf_t ctx, lpf_pid_t s, lpf_pid_t p, enum call call, enum fla
             expect_range(r.here_offset = AREA - 22, r.size);
             break;
         case FAR_PAST_HERE: expect_range(r.here_offset = SIZE_MAX / 2, r.size); break;
-        case OVERFLOW_HERE: expect_range(r.here_offset = SIZE_MAX - 9, r.size); break;
-        case OVERFLOW_THERE: expect_range(r.there_offset = SIZE_MAX - 9, r.size); break;
+        case OVERFLOW_HERE: expect_line("%zu", r.here_offset = SIZE_MAX - 9); break;
+        case OVERFLOW_THERE: expect_line("%zu", r.there_offset = SIZE_MAX - 9); break;
         }
         expect_fault(s, name_of(call));
         CHECK(lpf_last_error(ctx) == NULL);
