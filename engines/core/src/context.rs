@@ -45,6 +45,7 @@ pub struct Context {
     pub(crate) superstep: u64,
     pub(crate) health: Health,
     pub(crate) interface: Interface,
+    /// Before the ledger, so that what is attached to a slot is dropped before its memory.
     pub(crate) slots: Slots,
     pub(crate) queue: Queue,
     pub(crate) agreement: Agreement,

@@ -5,12 +5,15 @@ use rustc_hash::FxHashMap;
 
 use crate::landing::Landing;
 use crate::queue::{Lane, List, Queue, Request};
-use crate::slots::Slots;
+use crate::slots::{Holder, NO_HOLDER, Slots};
 use crate::span::with_constant_len;
 use crate::wire::{self, Kind, Run, Ticket};
 use crate::{Channel, Error, ErrorKind, Inbox, Letter, Loan, Pid, Result, Span, Transport};
 
 pub(crate) type Inboxes = FxHashMap<Channel, Inbox>;
+
+/// An address, and the slot that it was named through.
+type Place = (usize, Holder);
 
 /// A faulty record is skipped and the rest go on, so that the transport gets to see every loan.
 pub(crate) struct Delivery<'a> {
@@ -53,7 +56,7 @@ impl Delivery<'_> {
         let lent = len >= Loan::MIN_LEN && replies.split_off_first() == Some(&wire::REPLY_LENT);
         let (payload, rest) = replies.split_at(if lent { size_of::<Ticket>() } else { len });
         // SAFETY: the caller's promise.
-        unsafe { self.land(owner, lent, payload, len, Some(get.local)) };
+        unsafe { self.land(owner, lent, payload, len, Some((get.local, get.holder))) };
         rest
     }
 
@@ -116,12 +119,12 @@ impl Delivery<'_> {
     unsafe fn land_puts_one_by_one(&mut self, from: Pid, run: &Run) {
         let slots = self.slots;
         for (offset, payload) in run.items() {
-            let into =
-                slots.find(run.target.slot(), offset, run.len).and_then(|slot| slot.range(offset, run.len));
+            let slot = slots.find(run.target.slot(), offset, run.len);
+            let into = slot.and_then(|slot| Ok((slot.range(offset, run.len)?.addr, slot.holder)));
             let into =
                 self.accept(into.map_err(|error| error.within(format_args!("a put from process {from}"))));
             // SAFETY: the range lies in the slot.
-            unsafe { self.land(from, run.target.is_lent(), payload, run.len, into.map(|into| into.addr)) };
+            unsafe { self.land(from, run.target.is_lent(), payload, run.len, into) };
         }
     }
 
@@ -132,11 +135,11 @@ impl Delivery<'_> {
         for (_, payload) in run.items() {
             let expected = lane.as_deref_mut().and_then(|lane| {
                 lane.met += 1;
-                lane.list(List::Expects).get(lane.met - 1).map(Request::span)
+                lane.list(List::Expects).get(lane.met - 1).copied()
             });
             let into = match expected {
-                Some(into) if into.len == run.len => Some(into.addr),
-                _ => self.accept(Err(unexpected(from, run.len, expected.map_or(0, |into| into.len)))),
+                Some(into) if into.span().len == run.len => Some((into.local, into.holder)),
+                _ => self.accept(Err(unexpected(from, run.len, expected.map_or(0, |into| into.span().len)))),
             };
             // SAFETY: the expect names exactly this many bytes.
             unsafe { self.land(from, run.target.is_lent(), payload, run.len, into) };
@@ -177,7 +180,7 @@ impl Delivery<'_> {
                 run.target.is_lent(),
                 payload,
                 run.len,
-                (into.len == run.len).then_some(into.addr),
+                (into.len == run.len).then_some((into.addr, NO_HOLDER)),
             )
         };
     }
@@ -187,7 +190,7 @@ impl Delivery<'_> {
     /// # Safety
     /// The loan is open, and the destination is writable until the sync ends.
     #[inline(always)]
-    unsafe fn land(&mut self, from: Pid, lent: bool, payload: &[u8], len: usize, to: Option<usize>) {
+    unsafe fn land(&mut self, from: Pid, lent: bool, payload: &[u8], len: usize, to: Option<Place>) {
         let mut source = Span::new(payload.as_ptr(), len);
         if lent {
             let loan = Ticket::read(payload, from, len);
@@ -196,10 +199,13 @@ impl Delivery<'_> {
                 Loan::REFUSED => None,
                 _ => self.transport.map(&loan),
             };
-            let Some(addr) = mapped else { return self.landing.borrow(loan, to) };
+            let Some(addr) = mapped else {
+                let anchor = self.slots.anchor(to.map_or(NO_HOLDER, |(_, holder)| holder));
+                return self.landing.borrow(loan, to.map(|(addr, _)| addr), anchor);
+            };
             source.addr = addr;
         }
-        if let Some(to) = to {
+        if let Some((to, _)) = to {
             // SAFETY: the caller's promise. What a process lends to itself is protected like any loan.
             let written = unsafe { self.landing.write(source, to) };
             self.accept(written);

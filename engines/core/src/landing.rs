@@ -8,7 +8,7 @@
 use std::collections::BTreeMap;
 
 use crate::arena::Arena;
-use crate::{Loan, Pull, Result, Span};
+use crate::{Anchor, Loan, Pull, Result, Span};
 
 #[derive(Debug, Default)]
 pub(crate) struct Landing {
@@ -105,11 +105,11 @@ impl Landing {
     }
 
     /// Notes a loan that has to be pulled, and where it goes unless it was rejected.
-    pub fn borrow(&mut self, loan: Loan, to: Option<usize>) {
+    pub fn borrow(&mut self, loan: Loan, to: Option<usize>, anchor: Anchor) {
         if let Some(addr) = to {
             let into = Span { addr, len: loan.span.len };
             self.cut_planned(into);
-            self.planned.insert(addr, Pull { loan: self.borrowed.len(), skip: 0, into });
+            self.planned.insert(addr, Pull { loan: self.borrowed.len(), skip: 0, into, anchor });
         }
         self.borrowed.push(loan);
     }
@@ -136,7 +136,8 @@ impl Landing {
             for (part, is_lent) in parts(&self.lent, pull.into) {
                 let into = if is_lent { self.spare.alloc(part.len, 1)? } else { part };
                 self.deferred.extend(is_lent.then_some((into, part.addr)));
-                pulls.push(Pull { into, skip: pull.skip + (part.addr - start), ..pull });
+                let anchor = if is_lent { Anchor::NONE } else { pull.anchor };
+                pulls.push(Pull { into, anchor, skip: pull.skip + (part.addr - start), ..pull });
             }
         }
         Ok(())

@@ -10,6 +10,7 @@
 //! This crate is internal to `lpf`, and its interface may change in any release.
 
 mod agreement;
+mod anchor;
 mod arena;
 mod block;
 mod conflict;
@@ -34,6 +35,7 @@ mod transport;
 mod wire;
 mod world;
 
+pub use anchor::Anchor;
 pub use block::Block;
 pub use context::{Context, Interface, Observer, print_line};
 pub use error::{Error, ErrorKind, Result};

@@ -1,8 +1,9 @@
 //! Builds the letters of one exchange in private memory, from which the transport copies them once.
 #![allow(unsafe_code)]
 
+use crate::courier::Courier;
 use crate::queue::Request;
-use crate::slots::Slot;
+use crate::slots::{Holder, Slot, Slots};
 use crate::span::with_constant_len;
 use crate::wire::{self, Header, Kind, OFFSET_BYTES, Run, Ticket};
 use crate::{Error, Letter, Loan, Pid, Result, Span, Transport, TransportError};
@@ -31,6 +32,14 @@ pub(crate) struct Route<'a> {
     pub peer: Pid,
     pub is_own: bool,
     pub transport: &'a dyn Transport,
+    pub slots: &'a Slots,
+}
+
+impl<'a> Route<'a> {
+    #[inline(always)]
+    pub fn new(peer: Pid, courier: &'a Courier, slots: &'a Slots) -> Self {
+        Self { peer, is_own: peer == courier.pid, transport: &*courier.transport, slots }
+    }
 }
 
 impl Outbox {
@@ -106,7 +115,7 @@ impl Outbox {
                 if lent {
                     for request in run {
                         to.put(request.offset as u32);
-                        self.write_ticket(&mut to, route, request.span());
+                        self.write_ticket(&mut to, route, request.span(), request.holder);
                     }
                 } else if payload == 0 {
                     run.iter().for_each(|request| to.put(request.offset as u32));
@@ -154,7 +163,11 @@ impl Outbox {
                 for offset in sources {
                     let source = slot.range(offset, gets.len)?;
                     to.put(if lent { wire::REPLY_LENT } else { wire::REPLY_INLINE });
-                    if lent { self.write_ticket(&mut to, route, source) } else { to.put_bytes(source) }
+                    if lent {
+                        self.write_ticket(&mut to, route, source, slot.holder)
+                    } else {
+                        to.put_bytes(source)
+                    }
                 }
             }
             self.commit(to);
@@ -172,13 +185,14 @@ impl Outbox {
     /// # Safety
     /// `to` came from [`Outbox::grow`], and has room for a ticket.
     #[inline(always)]
-    unsafe fn write_ticket(&mut self, to: &mut Cursor, route: Route, source: Span) {
+    unsafe fn write_ticket(&mut self, to: &mut Cursor, route: Route, source: Span, holder: Holder) {
         // SAFETY: the caller's promise.
         unsafe { to.put(Ticket { addr: source.addr as u64, key: Loan::DIRECT }) };
         if route.is_own {
             self.own_loans.push(source);
         } else {
-            self.loans.push(Loan { peer: route.peer, span: source, key: Loan::REFUSED });
+            let anchor = route.slots.anchor(holder);
+            self.loans.push(Loan { peer: route.peer, span: source, key: Loan::REFUSED, anchor });
             self.ticket_ends.push(to.0 - self.bytes.as_ptr().addr());
         }
     }

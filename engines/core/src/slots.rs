@@ -4,7 +4,8 @@ use std::fmt;
 
 use rustc_hash::FxHashMap;
 
-use crate::{Error, ErrorKind, Result, Span};
+use crate::anchor::Attachment;
+use crate::{Anchor, Error, ErrorKind, Result, Span};
 
 /// A slot's name. A global one is the ordinal of its registration, so it is the same on every process.
 /// No name is used twice, so a stale one cannot hit a newer area.
@@ -95,6 +96,8 @@ pub(crate) struct Slots {
     /// With each slot, its place in the order of all registrations.
     all: FxHashMap<SlotId, (Slot, u64)>,
     spare_holders: Vec<Holder>,
+    /// By holder.
+    attachments: Vec<Attachment>,
     globals_made: u64,
     locals_made: u64,
 }
@@ -107,7 +110,14 @@ fn vacancy(index: usize) -> Slot {
 impl Default for Slots {
     fn default() -> Self {
         let front = std::array::from_fn(vacancy);
-        Self { front, all: FxHashMap::default(), spare_holders: Vec::new(), globals_made: 0, locals_made: 0 }
+        Self {
+            front,
+            all: FxHashMap::default(),
+            spare_holders: Vec::new(),
+            attachments: Vec::new(),
+            globals_made: 0,
+            locals_made: 0,
+        }
     }
 }
 
@@ -134,7 +144,10 @@ impl Slots {
         };
         let id = SlotId(first + *made);
         *made += 1;
-        let holder = self.spare_holders.pop().unwrap_or(self.all.len() as Holder);
+        let holder = self.spare_holders.pop().unwrap_or_else(|| {
+            self.attachments.push(Attachment::default());
+            self.all.len() as Holder
+        });
         let slot = Slot { id, area, holder, element };
         self.all.insert(id, (slot, birth));
         let front = &mut self.front[id.0 as usize % FRONT];
@@ -148,11 +161,17 @@ impl Slots {
     pub fn remove(&mut self, id: SlotId) -> Option<(Span, u64)> {
         let (slot, birth) = self.all.remove(&id)?;
         self.spare_holders.push(slot.holder);
+        *self.attachments[slot.holder as usize].get_mut() = None;
         let index = id.0 as usize % FRONT;
         if self.front[index].id == id {
             self.front[index] = vacancy(index);
         }
         Some((slot.area, birth))
+    }
+
+    #[inline(always)]
+    pub fn anchor(&self, holder: Holder) -> Anchor {
+        self.attachments.get(holder as usize).map_or(Anchor::NONE, Anchor::of)
     }
 
     #[inline(always)]

@@ -258,7 +258,7 @@ impl Step<'_> {
             return Ok(raised);
         }
         for (peer, lane) in self.queue.lanes() {
-            let route = Route { peer, is_own: peer == self.courier.pid, transport: &*self.courier.transport };
+            let route = Route::new(peer, self.courier, self.slots);
             raised |= Flags::GETS.when(!lane.list(List::Gets).is_empty());
             for list in [List::Gets, List::Sends] {
                 // SAFETY: the caller's promise.
@@ -302,7 +302,7 @@ impl Step<'_> {
     unsafe fn answer_gets(&mut self) -> Result {
         let Transit { replies, kept, kept_bytes, .. } = &mut *self.transit;
         for &Letter { peer, bytes } in &self.courier.incoming {
-            let route = Route { peer, is_own: peer == self.courier.pid, transport: &*self.courier.transport };
+            let route = Route::new(peer, self.courier, self.slots);
             // SAFETY: the letters are valid until the next exchange, and the gets' sources by promise.
             unsafe {
                 let (mut rest, mut after) = (bytes.bytes(), bytes.bytes());

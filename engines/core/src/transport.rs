@@ -1,7 +1,7 @@
 //! What an engine provides.
 #![allow(unsafe_code)]
 
-use crate::{Block, Flags, Pid, Span};
+use crate::{Anchor, Block, Flags, Pid, Span};
 
 /// Why a transport cannot go on. The core reports it and ends the job, since memory may still be in the
 /// transport's hands.
@@ -25,6 +25,8 @@ pub struct Loan {
     pub span: Span,
     /// Set by the owner's transport, for the borrower's.
     pub key: u64,
+    /// To its owner, the slot that it lies in.
+    pub anchor: Anchor,
 }
 
 impl Loan {
@@ -47,6 +49,8 @@ pub struct Pull {
     pub skip: usize,
     /// Where it goes.
     pub into: Span,
+    /// The slot that `into` lies in.
+    pub anchor: Anchor,
 }
 
 /// What a transport can take. The core splits anything larger over several exchanges.

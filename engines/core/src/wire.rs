@@ -101,7 +101,12 @@ impl Ticket {
     #[inline(always)]
     pub fn read(bytes: &[u8], owner: crate::Pid, len: usize) -> Loan {
         let ticket: Self = bytemuck::pod_read_unaligned(&bytes[..size_of::<Self>()]);
-        Loan { peer: owner, span: Span { addr: ticket.addr as usize, len }, key: ticket.key }
+        Loan {
+            peer: owner,
+            span: Span { addr: ticket.addr as usize, len },
+            key: ticket.key,
+            anchor: crate::Anchor::NONE,
+        }
     }
 }
 
