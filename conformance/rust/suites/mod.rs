@@ -1,0 +1,7 @@
+//! The cases. A `pub fn` that takes a context is a section, and one that takes nothing runs in `main`.
+
+pub mod faults;
+pub mod lifetimes;
+pub mod messages;
+pub mod sections;
+pub mod transfers;
