@@ -1,6 +1,7 @@
 //! A process's handle on its section.
 
 use std::cell::{RefCell, RefMut};
+use std::mem::ManuallyDrop;
 use std::panic::{self, AssertUnwindSafe};
 use std::rc::Rc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -69,18 +70,17 @@ impl Context {
         };
 
         // The section fails after a panic, so nobody sees what it left half done.
-        let caught = panic::catch_unwind(AssertUnwindSafe(|| body(&mut cx)));
-        let mut core = shared.core.borrow_mut();
-        let value = match &caught {
-            Ok(Ok(_)) => Ok(()),
-            Ok(Err(error)) => Err(core.fail("", error.clone())),
-            Err(panic) => Err(core.fail("", Error::from_panic(&**panic))),
-        };
-        // The program's values are dropped only after this, since a destructor may panic too.
-        let left = leave(&mut core);
-        drop(core);
-        left.and(value)?;
-        caught.unwrap_or_else(|panic| panic::resume_unwind(panic))
+        let value = panic::catch_unwind(AssertUnwindSafe(|| body(&mut cx))).unwrap_or_else(|payload| {
+            let error = Error::from_panic(&*payload);
+            // The payload's destructor may panic too, and nothing may unwind before the section is left.
+            panic::catch_unwind(AssertUnwindSafe(|| drop(payload))).unwrap_or_else(std::mem::forget);
+            Err(error)
+        });
+        // The borrow never ends. A context that `mem::swap` took out of its section still owns its buffers,
+        // but must not reach mailboxes that later sections use.
+        let mut core = ManuallyDrop::new(shared.core.borrow_mut());
+        let value = value.map_err(|error| core.fail("", error));
+        leave(&mut core).and(value)
     }
 
     #[inline(always)]

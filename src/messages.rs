@@ -205,5 +205,6 @@ impl<T: Pod> Inbox<T> {
 
 #[inline]
 fn open<T: Pod>(message: lpf_core::Message<'_>) -> (usize, &[T]) {
-    (message.from as usize, bytemuck::cast_slice(message.bytes))
+    // An empty message has no place, so its address need not be aligned.
+    (message.from as usize, if message.bytes.is_empty() { &[] } else { bytemuck::cast_slice(message.bytes) })
 }

@@ -54,7 +54,11 @@ fn sync_among_decoys(cx: &mut Context, len: usize) -> Result {
 /// A forgotten handle is a leak to valgrind, so there it stays reachable. The library cannot tell.
 fn forget<T: 'static>(handles: T) {
     static KEPT: Mutex<Vec<SendWrapper<Box<dyn Any>>>> = Mutex::new(Vec::new());
-    if is_light() { KEPT.lock().unwrap().push(SendWrapper::new(Box::new(handles))) } else { mem::forget(handles) }
+    if is_light() {
+        KEPT.lock().unwrap().push(SendWrapper::new(Box::new(handles)))
+    } else {
+        mem::forget(handles)
+    }
 }
 
 pub fn sources_go_with_transfers_queued(cx: &mut Context) -> Result {
@@ -126,6 +130,8 @@ pub fn dropping_in_a_loop_does_not_grow_the_process(cx: &mut Context) -> Result 
             cx.sync()?;
             cx.inbox::<u64>().map(drop)
         })?;
+        // Threads share the measure, so none may go on before all have taken it.
+        cx.sync()?;
     }
     Ok(())
 }
@@ -222,7 +228,7 @@ pub fn destructors_panic_with_transfers_queued() {
     fails(ErrorKind::Panic, "a destructor", |cx| {
         let _queued = queue(cx, 100_000)?;
         drop(is_last(cx).then(|| Bomb));
- cx.sync()
+        cx.sync()
     });
     // The payload of a panic is the library's to drop.
     fails(ErrorKind::Panic, "no text", |cx| {
