@@ -47,7 +47,7 @@ mod context;
 mod fetch;
 mod messages;
 #[cfg(feature = "mpi")]
-mod mpi;
+pub mod mpi;
 mod region;
 mod run;
 #[doc(hidden)]

@@ -1,14 +1,83 @@
-//! The MPI engines' place in start-up.
+//! Sections inside an MPI program. It needs the feature `mpi`.
+//!
+//! A program that leaves MPI to lpf needs none of this: it calls [`run`](crate::run) on an MPI engine.
+#![allow(unsafe_code)]
 
-use lpf_core::{TransportError, World};
-use lpf_job::{Engine, Settings};
+use std::mem::ManuallyDrop;
 
-/// Joins the MPI job.
-pub(crate) fn world(_engine: Engine, _settings: &Settings) -> Result<Box<dyn World>, TransportError> {
-    Err("not written yet".into())
+use lpf_core::Interface;
+pub(crate) use lpf_mpi::{launched_by_mpi, world};
+/// The `mpi` crate, in the version whose communicators a [`Hook`] takes.
+pub use mpi as rsmpi;
+use mpi::topology::Communicator;
+
+use crate::{Context, Error, ErrorKind, Result};
+
+/// The processes of a communicator, ready for any number of sections. Pids are ranks.
+///
+/// It works on a private duplicate, so the program's own messages are never disturbed. Making it, running
+/// a section and dropping it are collective. Like a communicator, it belongs to a thread that may call MPI.
+///
+/// ```no_run
+/// use lpf::mpi::{Hook, rsmpi};
+///
+/// let universe = rsmpi::initialize().expect("MPI is initialised only here");
+/// let mut hook = Hook::new(&universe.world())?;
+/// let left = hook.run(|cx| {
+///     cx.send(&[cx.pid()], (cx.pid() + 1) % cx.nprocs())?;
+///     cx.sync()?;
+///     Ok(cx.inbox::<usize>()?.get(0).map(|(from, _)| from))
+/// })?;
+/// # Ok::<(), lpf::Error>(())
+/// ```
+pub struct Hook {
+    /// Each section is nested in this one.
+    outer: ManuallyDrop<lpf_core::Context>,
 }
 
-/// Whether an MPI launcher started this process.
-pub(crate) fn launched_by_mpi() -> bool {
-    false
+impl Hook {
+    /// Joins the processes of `comm`, which may be dropped afterwards.
+    ///
+    /// # Errors
+    /// If MPI is not running or reports an error, or `comm` is an intercommunicator.
+    ///
+    /// # Cost
+    /// O(p) and a few MPI collectives.
+    pub fn new(comm: &(impl Communicator + ?Sized)) -> Result<Self> {
+        // SAFETY: a borrowed communicator is live, and the hook cannot leave the thread that has it.
+        let transport = unsafe { lpf_mpi::hook(comm.as_raw()) }.map_err(|cause| {
+            Error::new(ErrorKind::Startup, format_args!("cannot hook the communicator: {cause}"))
+        })?;
+        Ok(Self { outer: ManuallyDrop::new(lpf_core::Context::new(transport, Interface::Rust)) })
+    }
+
+    /// Runs `body` on the calling thread of every process, and returns the caller's own value.
+    ///
+    /// # Errors
+    /// As for [`run`](crate::run). Another section can follow one that failed.
+    ///
+    /// # Cost
+    /// 2l + O(p), besides the section itself.
+    pub fn run<T>(&mut self, body: impl FnOnce(&mut Context) -> Result<T>) -> Result<T> {
+        if !lpf_mpi::is_running() {
+            return Err(Error::new(ErrorKind::Startup, "MPI has been finalised"));
+        }
+        let inner = self.outer.begin_nested("Hook::run")?;
+        Context::section(inner, body, |inner| self.outer.end_nested(inner))
+    }
+}
+
+impl Drop for Hook {
+    fn drop(&mut self) {
+        // The peers of a process that panics may be anywhere, so it does not wait for them.
+        if std::thread::panicking() {
+            return;
+        }
+        if lpf_mpi::is_running() {
+            // This fails only if a peer still tried to run a section, and that peer is told.
+            let _ = self.outer.leave();
+        }
+        // SAFETY: nothing uses it after this.
+        unsafe { ManuallyDrop::drop(&mut self.outer) };
+    }
 }
