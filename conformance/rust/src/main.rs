@@ -4,6 +4,7 @@ mod check;
 mod interpreter;
 #[path = "../suites/mod.rs"]
 mod suites;
+mod trials;
 
 use std::fs::File;
 

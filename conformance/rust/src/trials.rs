@@ -1,6 +1,6 @@
 //! One check for each collective, which holds on a whole context and on a group alike.
 
-use lpf::{Context, Result};
+use lpf::{Context, ErrorKind, Result};
 
 /// The map x → a·x + b, and how many maps were composed to make it. Composition does not commute, and 12
 /// bytes divide no power of two, so a cut inside an element shows.
@@ -78,6 +78,21 @@ impl Trial<'_> {
     fn part(&self, from: usize, to: usize) -> Vec<Map> {
         maps(from, to..to + (from + 2 * to + 1) % 3 * self.len)
     }
+}
+
+/// Checks that `body` fails a nested section for the given reason even if it ignores the error, and that no
+/// process gets past one more sync.
+#[track_caller]
+pub fn refused<R>(cx: &mut Context, kind: ErrorKind, text: &str, body: impl FnOnce(&mut Context) -> R) {
+    let mut stopped = false;
+    let outcome = cx.nested(|cx| {
+        body(cx);
+        stopped = cx.sync().is_err();
+        Ok(())
+    });
+    let error = outcome.expect_err("the section must fail");
+    assert!(error.kind() == kind && error.to_string().contains(text), "{:?}: {error}", error.kind());
+    assert!(stopped, "a sync succeeded after: {error}");
 }
 
 fn keeps(call: impl FnOnce(&mut [Map; 2]) -> Result) -> Result<bool> {

@@ -1,8 +1,6 @@
-//! What collectives allocate.
+//! What collectives allocate. Their results are checked on every engine, in `conformance/rust`.
 
 use lpf::{Context, Result};
-
-use crate::at_each_count;
 
 fn small_collectives(cx: &mut Context, all: &mut [u64]) -> Result {
     let mut row = [1u64; 4];
@@ -15,13 +13,14 @@ fn small_collectives(cx: &mut Context, all: &mut [u64]) -> Result {
 }
 
 #[test]
-fn small_collectives_allocate_nothing_after_the_first() {
-    at_each_count(1, |cx| {
+fn small_collectives_allocate_nothing_after_the_first() -> Result {
+    lpf::run_threads(3, |cx| {
         let mut all = vec![0; cx.nprocs()];
         let mut allocations =
             || allocation_counter::measure(|| small_collectives(cx, &mut all).unwrap()).count_total;
         assert!(allocations() > 0);
         assert_eq!(allocations(), 0);
         Ok(())
-    });
+    })
+    .map(drop)
 }
