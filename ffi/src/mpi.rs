@@ -23,6 +23,18 @@ pub(crate) fn auto_initialize() -> bool {
     shim_mpi_auto_initialize() != 0
 }
 
+/// Runs after the program's exit handlers and destructors, any of which may call `MPI_Finalize`.
+#[used]
+#[unsafe(link_section = ".fini_array")]
+static AT_THE_END: extern "C" fn() = {
+    extern "C" fn end_own_mpi_job() {
+        if !auto_initialize() && matches!(crate::startup::job(), Ok(None)) && !lpf_mpi::is_running() {
+            lpf_mpi::take_leave();
+        }
+    }
+    end_own_mpi_job
+};
+
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn lpf_mpi_initialize_with_mpicomm(
     comm: lpf_mpi::MPI_Comm,

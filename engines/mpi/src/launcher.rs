@@ -1,4 +1,4 @@
-//! What the environment says about who started this process.
+//! Dealings with whatever started this process.
 
 use crate::Result;
 
@@ -21,6 +21,13 @@ impl Launcher {
 /// Whether `mpirun` started this process, or `srun` did as one of several. It makes no MPI call.
 pub fn launched_by_mpi() -> bool {
     OPEN_MPI.processes().or(HYDRA.processes()).is_some() || SLURM.processes() > Some(1)
+}
+
+/// Tells `lpfrun`, if that is watching, that no peer needs this process any more.
+pub fn take_leave() {
+    if let Ok(Some(link)) = lpf_job::link() {
+        link.finish();
+    }
 }
 
 /// An MPI that does not understand its launcher makes each process a job of its own.

@@ -21,7 +21,7 @@ mod wait;
 mod world;
 
 pub use hook::hook;
-pub use launcher::launched_by_mpi;
+pub use launcher::{launched_by_mpi, take_leave};
 pub use mpi_sys::MPI_Comm;
 pub use sys::is_running;
 pub use tcp::join_over_tcp;

@@ -71,6 +71,7 @@ impl World for MpiWorld {
         if self.owns_mpi && sys::is_running() {
             sys::finalize().unwrap_or_else(|error| self.fabric.end_job(&error));
         }
+        launcher::take_leave();
     }
 
     fn abandon(&self, status: i32) {

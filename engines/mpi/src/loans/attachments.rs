@@ -65,12 +65,16 @@ fn pages(bytes: Span) -> Span {
 
 #[cfg(test)]
 mod tests {
+    use lpf_core::Anchor;
+
     use super::*;
 
     /// Lends ranges given in quarters of a page, and returns all that is attached then.
     fn cover(attachments: &mut Attachments, ranges: &[(usize, usize)]) -> Vec<Span> {
-        let loans: Vec<_> =
-            ranges.iter().map(|&range| Loan { peer: 1, span: quarters(range), key: 0 }).collect();
+        let loans: Vec<_> = ranges
+            .iter()
+            .map(|&range| Loan { peer: 1, span: quarters(range), key: 0, anchor: Anchor::NONE })
+            .collect();
         attachments.cover(&loans, |run| Ok(run.addr as u64)).unwrap();
         attachments.attached.iter().map(|&(run, _)| run).collect()
     }

@@ -77,7 +77,8 @@ pub fn abort(status: i32) -> ! {
         lpf_core::exit_now(STATUS.load(Ordering::Relaxed))
     }
     let status = if status & 0xff == 0 { 1 } else { status & 0xff };
-    if is_running() {
+    // lpfrun needs no help: it names the process, ends the others, and spares the user the launcher's banner.
+    if is_running() && !matches!(lpf_job::link(), Ok(Some(_))) {
         STATUS.store(status, Ordering::Relaxed);
         let_output_drain();
         // SAFETY: MPI is running. MPICH leaves through `exit`, whose handlers could wait for a peer.
