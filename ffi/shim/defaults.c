@@ -2,3 +2,8 @@
 extern const char lpf_default_engine[] __attribute__((weak));
 
 const char *shim_default_engine(void) { return lpf_default_engine; }
+
+/* Defined by liblpf_debug. */
+extern void lpf_debug_is_linked(void) __attribute__((weak));
+
+_Bool shim_has_debug_layer(void) { return lpf_debug_is_linked != 0; }

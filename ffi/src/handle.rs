@@ -2,6 +2,7 @@
 
 use std::ffi::{CString, c_char};
 use std::panic::{self, AssertUnwindSafe};
+use std::rc::Rc;
 use std::sync::OnceLock;
 
 use lpf::runtime::{Section, Share};
@@ -10,6 +11,7 @@ use lpf_job::Spin;
 use lpf_shared::ThreadTeam;
 
 use crate::collectives::Collectives;
+use crate::debug;
 use crate::types::{FATAL, OUT_OF_MEMORY, ROOT, SUCCESS, lpf_err_t, lpf_t};
 
 /// A C program's context.
@@ -20,6 +22,8 @@ pub struct Handle {
     /// The cause of the last failed section started here, or of the last fault that was cleared.
     pub last_error: Option<Error>,
     pub collectives: Collectives,
+    /// Only in a program that is linked with the debug layer.
+    pub debug: Option<Rc<debug::Layer>>,
     /// What `lpf_last_error` returned last.
     error_text: CString,
 }
@@ -31,6 +35,7 @@ impl Handle {
             share,
             last_error: None,
             collectives: Collectives::default(),
+            debug: None,
             error_text: CString::default(),
         }
     }
@@ -137,8 +142,9 @@ fn constant_context(ctx: lpf_t) -> Result<lpf_t> {
         return Err(null_argument("the context"));
     }
     let root = HANDLE.get_or_init(|| {
-        let handle = Handle::new(alone()?, None);
-        Ok(Root(lpf_t(Box::into_raw(Box::new(handle)).cast())))
+        let mut handle = Box::new(Handle::new(alone()?, None));
+        debug::attach(&mut handle);
+        Ok(Root(lpf_t(Box::into_raw(handle).cast())))
     });
     root.as_ref().map(|root| root.0).map_err(Error::clone)
 }

@@ -6,6 +6,7 @@ mod bsmp;
 mod bsp;
 mod bsplib;
 mod collectives;
+mod debug;
 mod foreign;
 mod handle;
 mod hooks;

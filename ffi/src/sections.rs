@@ -6,10 +6,10 @@ use lpf_core::{Context, Error, ErrorKind, Interface, Result};
 use crate::foreign::call_spmd;
 use crate::handle::{Handle, guarded, null_argument, report};
 use crate::types::{NO_ARGS, SUCCESS, Spmd, lpf_args_t, lpf_err_t, lpf_func_t, lpf_pid_t, lpf_spmd_t, lpf_t};
-use crate::{startup, symbols};
+use crate::{debug, startup, symbols};
 
 /// The exit status of `lpf_abort`.
-const ABORTED: i32 = 6;
+pub const ABORTED: i32 = 6;
 
 /// Runs one process's part of a section. `leave` ends it, whatever `spmd` did.
 ///
@@ -24,10 +24,12 @@ pub unsafe fn run_spmd(
     let (pid, nprocs) = (section.core.pid(), section.core.nprocs());
     // On the heap, to leave the whole stack to the program.
     let mut handle = Box::new(Handle::of_section(section));
+    debug::attach(&mut handle);
     // SAFETY: the caller's promise; the handle outlives the call, and is not touched during it.
     if let Err(thrown) = unsafe { call_spmd(spmd, lpf_t((&raw mut *handle).cast()), pid, nprocs, args) } {
         handle.core.fail("", thrown);
     }
+    debug::detach(&mut handle);
     leave(&mut handle.core)
 }
 

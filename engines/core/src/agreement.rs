@@ -92,8 +92,20 @@ impl Agreement {
 }
 
 /// What each of [`Agreement::accounts`] is about, and what can differ when the accounts read the same.
-pub(crate) const SUBJECTS: [(&str, &str); 3] = [
+const SUBJECTS: [(&str, &str); 3] = [
     ("global registrations", "their element sizes differ"),
     ("global deregistrations", "earlier slots or their order differ"),
     ("collectives", "earlier calls, element sizes or groups differ"),
 ];
+
+/// The first subject on which the accounts of two processes differ, in words.
+pub(crate) fn difference(
+    (pid, ours): (Pid, &[(Tally, String)]),
+    (peer, theirs): (Pid, &[(Tally, String)]),
+) -> Option<String> {
+    let ((ours, theirs), (subject, hidden)) =
+        ours.iter().zip(theirs).zip(SUBJECTS).find(|((ours, theirs), _)| ours.0 != theirs.0)?;
+    let hint = if ours.1 == theirs.1 { format!(", but {hidden}") } else { String::new() };
+    let accounts = format!("process {pid} {}; process {peer} {}{hint}", ours.1, theirs.1);
+    Some(format!("the processes disagree on their {subject}: {accounts}"))
+}

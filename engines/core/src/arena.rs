@@ -48,6 +48,10 @@ impl Arena {
         Ok(copy)
     }
 
+    pub fn holds(&self, memory: Span) -> bool {
+        self.chunks.iter().rev().any(|chunk| Span::new(chunk.as_ptr(), chunk.capacity()).overlaps(memory))
+    }
+
     fn capacity(&self) -> usize {
         self.chunks.iter().map(Vec::capacity).sum()
     }

@@ -7,24 +7,66 @@ use crate::slots::Slots;
 use crate::wire::{Kind, Run};
 use crate::{Error, ErrorKind, Pid, Result, Span};
 
+/// Memory that a request reads or writes.
+#[derive(Clone, Copy, Debug)]
+pub struct Access<T> {
+    /// The bytes.
+    pub span: Span,
+    /// Otherwise it reads them.
+    pub writes: bool,
+    /// The request.
+    pub by: T,
+}
+
+/// Bytes that one request reads and another, or the same, writes.
+#[derive(Clone, Copy, Debug)]
+pub struct Conflict<T> {
+    /// The bytes that the two share.
+    pub shared: Span,
+    /// The reader.
+    pub read: Access<T>,
+    /// The writer.
+    pub write: Access<T>,
+}
+
+impl<T: Copy> Conflict<T> {
+    /// The one at the lowest address, in O(n log n).
+    pub fn find(mut accesses: Vec<Access<T>>) -> Option<Self> {
+        accesses.sort_unstable_by_key(|access| access.span.addr);
+        // The read and the write that reach furthest among those seen.
+        let mut furthest: [Option<Access<T>>; 2] = [None, None];
+        for access in accesses {
+            let Access { span, writes, .. } = access;
+            if let Some(other) = furthest[usize::from(!writes)].filter(|other| other.span.overlaps(span)) {
+                let (read, write) = if writes { (other, access) } else { (access, other) };
+                let shared = Span { addr: span.addr, len: span.end().min(other.span.end()) - span.addr };
+                return Some(Self { shared, read, write });
+            }
+            let same = &mut furthest[usize::from(writes)];
+            if same.is_none_or(|same| same.span.end() < span.end()) {
+                *same = Some(access);
+            }
+        }
+        None
+    }
+}
+
 #[derive(Clone, Copy)]
-struct Access {
-    span: Span,
-    writes: bool,
+struct Party {
     /// Whether this process issued the request.
     own: bool,
     peer: Pid,
 }
 
-impl fmt::Display for Access {
+impl fmt::Display for Access<Party> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let request = match (self.own, self.writes) {
+        let request = match (self.by.own, self.writes) {
             (true, false) => "a put or message to",
             (true, true) => "a get from",
             (false, false) => "a get by",
             (false, true) => "a put from",
         };
-        write!(f, "{request} process {}", self.peer)
+        write!(f, "{request} process {}", self.by.peer)
     }
 }
 
@@ -40,8 +82,7 @@ pub(crate) fn check<'a>(
             accesses.extend(lane.list(list).iter().map(|own| Access {
                 span: own.span(),
                 writes,
-                own: true,
-                peer,
+                by: Party { own: true, peer },
             }));
         }
     }
@@ -54,31 +95,15 @@ pub(crate) fn check<'a>(
                 continue;
             };
             let spans = run.items().filter_map(|(offset, _)| slot.area.get(offset, run.len));
-            accesses.extend(spans.map(|span| Access { span, writes: kind == Kind::Put, own: false, peer }));
+            accesses.extend(spans.map(|span| Access {
+                span,
+                writes: kind == Kind::Put,
+                by: Party { own: false, peer },
+            }));
         }
     }
-
-    accesses.sort_unstable_by_key(|access| access.span.addr);
-    // The read and the write that reach furthest among those seen.
-    let mut furthest: [Option<Access>; 2] = [None, None];
-    for access in accesses {
-        if let Some(other) =
-            furthest[usize::from(!access.writes)].filter(|other| other.span.overlaps(access.span))
-        {
-            let (read, write) = if access.writes { (other, access) } else { (access, other) };
-            let shared = Span {
-                addr: access.span.addr,
-                len: access.span.end().min(other.span.end()) - access.span.addr,
-            };
-            let bytes = slots.describe_memory(shared);
-            let text =
-                format_args!("{bytes} are read by {read} and written by {write} in the same superstep");
-            return Err(Error::new(ErrorKind::Conflict, text));
-        }
-        let same = &mut furthest[usize::from(access.writes)];
-        if same.is_none_or(|same| same.span.end() < access.span.end()) {
-            *same = Some(access);
-        }
-    }
-    Ok(())
+    let Some(Conflict { shared, read, write }) = Conflict::find(accesses) else { return Ok(()) };
+    let bytes = slots.describe_memory(shared);
+    let text = format_args!("{bytes} are read by {read} and written by {write} in the same superstep");
+    Err(Error::new(ErrorKind::Conflict, text))
 }

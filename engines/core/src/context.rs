@@ -9,7 +9,7 @@ use crate::ledger::Ledger;
 use crate::queue::Queue;
 use crate::slots::Slots;
 use crate::superstep::Transit;
-use crate::{Channel, Error, ErrorKind, Inbox, Pid, Result, Transport, TransportError};
+use crate::{Capacities, Channel, Error, ErrorKind, Inbox, Pid, Result, Transport, TransportError};
 
 /// The language that a context serves, which decides how faults are told.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,6 +48,7 @@ pub struct Context {
     /// Before the ledger, so that what is attached to a slot is dropped before its memory.
     pub(crate) slots: Slots,
     pub(crate) queue: Queue,
+    pub(crate) capacities: Capacities,
     pub(crate) agreement: Agreement,
     pub(crate) inboxes: Inboxes,
     pub(crate) transit: Transit,
@@ -70,6 +71,7 @@ impl Context {
             interface,
             slots: Slots::default(),
             queue: Queue::new(transport.nprocs()),
+            capacities: Capacities::default(),
             agreement: Agreement::default(),
             inboxes: Inboxes::default(),
             transit: Transit::default(),

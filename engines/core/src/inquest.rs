@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::agreement::{SUBJECTS, Tally};
+use crate::agreement::{Tally, difference};
 use crate::courier::Courier;
 use crate::{Error, ErrorKind, Flags, Pid, TransportError};
 
@@ -53,20 +53,12 @@ fn judge(statements: &[Statement]) -> Verdict {
     if let Some(gone) = statements.iter().position(|statement| statement.call.is_none()) {
         return finding(ErrorKind::Left, format!("process {gone} has left the section"));
     }
-    for (peer, other) in statements.iter().enumerate() {
+    for (peer, other) in (0..).zip(statements) {
         if let Some(elsewhere) = other.call.as_ref().filter(|&other| other != call) {
             return finding(ErrorKind::Disagreement, format!("process {peer} is in {elsewhere} instead"));
         }
-        for ((ours, theirs), (subject, hidden)) in witness.accounts.iter().zip(&other.accounts).zip(SUBJECTS)
-        {
-            if ours.0 != theirs.0 {
-                let hint = if ours.1 == theirs.1 { format!(", but {hidden}") } else { String::new() };
-                let accounts = format!("process {pid} {}; process {peer} {}{hint}", ours.1, theirs.1);
-                return finding(
-                    ErrorKind::Disagreement,
-                    format!("the processes disagree on their {subject}: {accounts}"),
-                );
-            }
+        if let Some(text) = difference((pid, &witness.accounts), (peer, &other.accounts)) {
+            return finding(ErrorKind::Disagreement, text);
         }
     }
     Verdict::Acquitted

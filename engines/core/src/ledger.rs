@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 
 use crate::context::Health;
-use crate::{Block, Context, Error, ErrorKind, Result, Scope, SlotId, Span};
+use crate::{Block, Context, Error, ErrorKind, Hold, Result, Scope, SlotId, Span};
 
 #[derive(Debug)]
 struct Entry {
@@ -46,12 +46,12 @@ impl Ledger {
 impl Context {
     /// Makes room for `slots` live slots.
     pub fn reserve_slots(&mut self, slots: usize) -> Result {
-        self.slots.reserve(slots)
+        self.slots.reserve(slots).map(|()| self.capacities.slots = slots)
     }
 
     /// Makes room for `requests` requests in a superstep.
     pub fn reserve_requests(&mut self, requests: usize) -> Result {
-        self.queue.reserve(requests)
+        self.queue.reserve(requests).map(|()| self.capacities.requests = requests)
     }
 
     /// Registers the caller's memory. It reads nothing, writes nothing and does not communicate.
@@ -68,6 +68,9 @@ impl Context {
         let id = self.slots.insert(scope, area, element)?;
         if scope == Scope::Global {
             self.agreement.register(element);
+        }
+        if let Some(inspector) = self.queue.inspector() {
+            inspector.registered(id, area.len);
         }
         self.ledger.overlapping(area).for_each(|(_, entry)| entry.covers += 1);
         Ok(id)
@@ -120,6 +123,11 @@ impl Context {
     }
 
     fn remove_slot(&mut self, id: SlotId) {
+        if let Some(inspector) = self.queue.inspector()
+            && let Some(slot) = self.slots.get(id)
+        {
+            inspector.removed(id, Hold(slot.holder));
+        }
         let Some((area, birth)) = self.slots.remove(id) else { return };
         let mut unneeded = Vec::new();
         for (&addr, entry) in self.ledger.overlapping(area).filter(|(_, entry)| entry.birth <= birth) {

@@ -1,12 +1,14 @@
 //! The requests of the current superstep, in a private list per peer.
 #![allow(unsafe_code)]
 
+use std::rc::Rc;
+
 use rustc_hash::FxHashMap;
 
 use crate::arena::Arena;
 use crate::slots::{Holder, NO_HOLDER};
 use crate::wire::{Kind, Target};
-use crate::{Error, Loan, Pid, Result, Span};
+use crate::{Error, Hold, Inspector, Loan, Pid, Result, Span};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Request {
@@ -82,7 +84,6 @@ struct Position {
     index: usize,
 }
 
-#[derive(Debug)]
 pub(crate) struct Queue {
     lanes: Vec<Option<Box<Lane>>>,
     /// The peers whose lanes are in use.
@@ -97,6 +98,9 @@ pub(crate) struct Queue {
     reserved: Vec<Request>,
     /// Whether a request names the user's memory without a slot.
     pub has_unregistered: bool,
+    /// Requests of this length or more take the general path, which is where an inspector hears of them.
+    general_from: usize,
+    inspector: Option<Rc<dyn Inspector>>,
 }
 
 impl Queue {
@@ -109,7 +113,19 @@ impl Queue {
             by_holder: FxHashMap::default(),
             reserved: Vec::new(),
             has_unregistered: false,
+            general_from: Loan::MAX_LEN + 1,
+            inspector: None,
         }
+    }
+
+    #[inline(always)]
+    pub fn inspector(&self) -> Option<&Rc<dyn Inspector>> {
+        self.inspector.as_ref()
+    }
+
+    pub fn set_inspector(&mut self, inspector: Option<Rc<dyn Inspector>>) {
+        self.general_from = if inspector.is_some() { 0 } else { Loan::MAX_LEN + 1 };
+        self.inspector = inspector;
     }
 
     pub fn reserve(&mut self, requests: usize) -> Result {
@@ -159,7 +175,7 @@ impl Queue {
     ) -> Result {
         let request = Request { local: local.addr, offset, target, len: local.len as u32, holder };
         if let Some(lane) = self.lanes[peer as usize].as_deref_mut()
-            && local.len <= Loan::MAX_LEN
+            && local.len < self.general_from
         {
             let requests = &mut lane.lists[list as usize];
             let follows = list != List::Gets || self.get_order.last().is_some_and(|last| last.0 == peer);
@@ -189,7 +205,8 @@ impl Queue {
         let pieces = len.div_ceil(Loan::MAX_LEN).max(1);
         let requests = self.make_room(peer, list, pieces)?;
         let first = requests.len();
-        let mut rest = Span { addr: request.local, len };
+        let whole = Span { addr: request.local, len };
+        let mut rest = whole;
         for _ in 0..pieces {
             let piece = rest.take(Loan::MAX_LEN);
             requests.push(Request { local: piece.addr, len: piece.len as u32, ..request });
@@ -200,6 +217,13 @@ impl Queue {
         }
         if list == List::Gets {
             self.get_order.push((peer, first..first + pieces));
+        }
+        if let Some(inspector) = &self.inspector
+            && len > 0
+            && !self.copies.holds(whole)
+        {
+            let hold = (request.holder != NO_HOLDER).then_some(Hold(request.holder));
+            inspector.queued(whole, list != List::Sends, hold);
         }
         Ok(())
     }

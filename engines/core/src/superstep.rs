@@ -86,7 +86,10 @@ impl Context {
         if let Some(observer) = &mut self.observer {
             observer.waiting(self.superstep);
         }
-        let outcome = self.try_superstep(token);
+        let outcome = match self.queue.inspector() {
+            None => self.try_superstep(token),
+            Some(inspector) => self.try_inspected_superstep(&*inspector.clone(), token),
+        };
         if !matches!(outcome, Ok(Tokens::Differed)) {
             self.end_superstep();
         }
@@ -97,7 +100,7 @@ impl Context {
     }
 
     #[inline(always)]
-    fn try_superstep(&mut self, token: u64) -> Result<Tokens> {
+    pub(crate) fn try_superstep(&mut self, token: u64) -> Result<Tokens> {
         let (Health::Sound, Some(courier)) = (&self.health, &mut self.courier) else {
             return Err(self.sync_unsound());
         };
@@ -155,7 +158,7 @@ impl Context {
     #[inline(always)]
     fn end_superstep(&mut self) {
         if !self.queue.is_empty() {
-            self.drop_requests();
+            self.clear_queue();
         }
         if self.ledger.awaits_sync() {
             self.settle_ledger();
@@ -170,6 +173,14 @@ impl Context {
     /// Forgets the queued requests.
     #[inline]
     pub fn drop_requests(&mut self) {
+        if let Some(inspector) = self.queue.inspector() {
+            inspector.emptied();
+        }
+        self.clear_queue();
+    }
+
+    #[inline]
+    fn clear_queue(&mut self) {
         if self.queue.clear() > SPIKE {
             self.transit.expiry = self.superstep + SPIKE_PATIENCE;
         }
@@ -177,7 +188,9 @@ impl Context {
 
     #[cold]
     fn give_back_spike(&mut self) {
+        let inspector = self.queue.inspector().cloned();
         self.queue = Queue::new(self.nprocs());
+        self.queue.set_inspector(inspector);
         self.transit = Transit::default();
         self.courier.iter_mut().for_each(Courier::give_back_memory);
     }
