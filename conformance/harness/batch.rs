@@ -69,7 +69,10 @@ impl Batch {
         let launcher = Launcher::new(self.config, self.count, &cases[0].launch, &self.suite.program)?;
         let names: Vec<&str> = cases.iter().map(|case| case.name.as_str()).collect();
         let timeouts: Vec<_> = cases.iter().map(|case| case.timeout).collect();
-        let Ended { status, log } = launcher.start(&names)?.wait(&timeouts)?;
+        let Ended { status, mut log } = launcher.start(&names)?.wait(&timeouts)?;
+        if self.suite.may_warn {
+            log = log.split_inclusive('\n').filter(|line| !line.contains(": warning: process ")).collect();
+        }
 
         let mut outcomes = Vec::new();
         if self.suite.program.has_main {

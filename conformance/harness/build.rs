@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 pub const WARNINGS: [&str; 4] = ["-Wall", "-Wextra", "-pedantic", "-Werror"];
+pub const DEBUG_FLAG: &str = "-llpf_debug";
 
 /// A path in this crate.
 pub fn source(path: &str) -> PathBuf {
@@ -32,6 +33,7 @@ pub fn output_of(command: &mut Command) -> Result<String> {
 }
 
 /// A C or C++ program that uses `support/check.h`.
+#[derive(Clone)]
 pub struct Program {
     pub source: PathBuf,
     pub flags: Vec<String>,
@@ -80,7 +82,9 @@ impl Installation {
             parts.push(self.compile(&program.source.with_file_name(library), "so", &[], &["-shared"])?);
         }
         let flags: Vec<&str> = program.flags.iter().map(String::as_str).collect();
-        self.compile(&program.source, "", &parts, &flags)
+        // One source may be built both ways.
+        let extension = if flags.contains(&DEBUG_FLAG) { "debug" } else { "" };
+        self.compile(&program.source, extension, &parts, &flags)
     }
 
     /// Builds a program of `support/` that must not be linked with lpf, since it runs in front of one.

@@ -1,7 +1,7 @@
 //! Checks the installed headers against the compilers and against the installed library.
 
 use crate::Test;
-use crate::build::{Installation, WARNINGS, files_under, output_of};
+use crate::build::{DEBUG_FLAG, Installation, WARNINGS, files_under, output_of};
 use crate::configs::PTHREAD;
 use anyhow::{Result, ensure};
 use regex_lite::Regex;
@@ -20,7 +20,7 @@ pub fn tests() -> Vec<Test> {
     tests
 }
 
-/// The headers as programs name them. The debug layer's stand in for others, and are left to its suite.
+/// The headers as programs name them. The debug layer's stand in for others.
 fn headers(installation: &Installation) -> Result<Vec<String>> {
     let include = installation.prefix.join("include");
     let mut names = Vec::new();
@@ -37,6 +37,7 @@ fn includes<'a>(headers: impl Iterator<Item = &'a String>) -> String {
 }
 
 /// Compiles each header alone, and all of them forwards and backwards, which has every pair in both orders.
+/// Then the same with the debug layer.
 fn compile(standard: &str) -> Result<()> {
     let installation = Installation::of(&PTHREAD)?;
     let headers = headers(&installation)?;
@@ -54,7 +55,8 @@ fn compile(standard: &str) -> Result<()> {
         fs::write(&file, unit)?;
         compiler.arg(file);
     }
-    output_of(&mut compiler).map(drop)
+    output_of(&mut compiler)?;
+    output_of(compiler.arg(DEBUG_FLAG)).map(drop)
 }
 
 /// Links a C++ program that names everything declared, which also shows that all of it has C linkage.

@@ -13,6 +13,8 @@ pub struct Suite {
     pub name: String,
     pub program: build::Program,
     pub cases: Vec<Case>,
+    /// Its cases were not written to avoid the debug layer's warnings.
+    pub may_warn: bool,
 }
 
 #[derive(Clone)]
@@ -23,6 +25,8 @@ pub struct Case {
     pub on: Vec<String>,
     pub timeout: Duration,
     pub launch: Launch,
+    /// Whether it runs under the debug layer too.
+    pub debug: bool,
 }
 
 /// What cases must have in common to share a job.
@@ -38,7 +42,22 @@ pub fn discover() -> Result<Vec<Arc<Suite>>> {
         path.parent().is_some_and(|parent| parent.ends_with("suites"))
             && path.extension().is_some_and(|extension| extension == "c" || extension == "cpp")
     });
-    sources.into_iter().map(|path| read(path.clone()).with_context(|| path.display().to_string())).collect()
+    let mut suites = Vec::new();
+    for path in sources {
+        let suite = read(path.clone()).with_context(|| path.display().to_string())?;
+        suites.extend([Some(suite.clone()), under_debug_layer(&suite)].into_iter().flatten());
+    }
+    Ok(suites)
+}
+
+/// The cases that ask for it, built with `-llpf_debug`, once per engine unless they say where they run.
+fn under_debug_layer(suite: &Suite) -> Option<Arc<Suite>> {
+    let mut cases: Vec<Case> = suite.cases.iter().filter(|case| case.debug).cloned().collect();
+    cases.iter_mut().filter(|case| case.on.is_empty()).for_each(|case| case.on.push("plain".into()));
+    let mut program = suite.program.clone();
+    program.flags.push(build::DEBUG_FLAG.into());
+    let name = format!("debug_{}", suite.name);
+    (!cases.is_empty()).then(|| Arc::new(Suite { name, program, cases, may_warn: true }))
 }
 
 pub fn read(source: PathBuf) -> Result<Arc<Suite>> {
@@ -53,6 +72,7 @@ pub fn read(source: PathBuf) -> Result<Arc<Suite>> {
         on: Vec::new(),
         timeout: Duration::from_secs(30),
         launch: Launch::default(),
+        debug: false,
     };
     // Facts above the first preprocessor line hold for the file, and later ones for the next case.
     let mut next_case: Option<Case> = None;
@@ -77,7 +97,7 @@ pub fn read(source: PathBuf) -> Result<Arc<Suite>> {
     if program.has_main {
         cases.push(defaults);
     }
-    Ok(Arc::new(Suite { name, program, cases }))
+    Ok(Arc::new(Suite { name, program, cases, may_warn: false }))
 }
 
 impl Case {
@@ -86,6 +106,7 @@ impl Case {
         match key {
             "procs" => self.counts = words.iter().map(|word| word.parse()).collect::<Result<_, _>>()?,
             "timeout" => self.timeout = Duration::from_secs(words.join(" ").parse()?),
+            "debug" => self.debug = words.join(" ").parse()?,
             "before" => self.launch.before = words,
             "lpfrun" => self.launch.lpfrun = words,
             "on" => {

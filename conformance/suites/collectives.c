@@ -1,6 +1,7 @@
 /* Collectives on a whole context. */
 //! procs: 1 2 3 5 8
 //! flags: -llpf_hl
+//! debug: true
 #include "parts/operations.h"
 
 static lpf_coll_t create(lpf_t ctx, lpf_pid_t s, lpf_pid_t p, size_t max_elem_size, size_t max_byte_size) {
@@ -43,6 +44,7 @@ CASE(allcombine) { at_every_root_and_length(ctx, s, p, ALLCOMBINE); }
 /* The sides that need not be global are local slots of this superstep, and on the root they are invalid. */
 static void with_local_slots(lpf_t ctx, lpf_pid_t s, lpf_pid_t p, enum operation op) {
     const size_t lengths[] = {5, large_length(op)};
+    RESERVE(ctx, 2 * p + 3, queue_entries(op, p));
     lpf_coll_t coll = create(ctx, s, p, 0, large_length(op));
     for (size_t i = 0; i < COUNT(lengths); i++) {
         struct trial trial = {op, lengths[i], .stride = 1, .P = p, .rank = s, .root_rank = p / 2};
@@ -70,6 +72,7 @@ CASE(allgather_from_a_local_slot) { with_local_slots(ctx, s, p, ALLGATHER); }
 static void in_place(lpf_t ctx, lpf_pid_t s, lpf_pid_t p, enum operation op) {
     const size_t lengths[] = {5, large_length(op)};
     lpf_pid_t root = p / 2;
+    RESERVE(ctx, 5, queue_entries(op, p));
     for (size_t i = 0; i < COUNT(lengths); i++) {
         size_t n = lengths[i], size = op == ALLGATHER_OTHERS || (op != BROADCAST && s == root) ? p * n : n;
         char *area = map_guarded(size, pattern(s));
@@ -100,6 +103,7 @@ CASE(allgather_in_place) { in_place(ctx, s, p, ALLGATHER_OTHERS); }
 CASE(calls_and_requests_share_a_superstep) {
     struct trial trials[OPERATIONS];
     lpf_pid_t values[] = {s, p};
+    RESERVE(ctx, 2 * OPERATIONS + 2, 2 * p * OPERATIONS + 2);
     lpf_memslot_t slot = GLOBAL_SLOT(ctx, values, sizeof values);
     for (int op = 0; op < OPERATIONS; op++) {
         trials[op] = (struct trial){op, 9, .stride = 1, .P = p, .rank = s, .root_rank = op % p};
@@ -131,6 +135,7 @@ static void sum_pairwise(size_t n, const void *combine, void *into) {
 
 CASE(floating_point_sums_have_the_bits_of_a_left_fold) {
     const size_t lengths[] = {1, 3, large_length(ALLCOMBINE)};
+    RESERVE(ctx, COUNT(lengths) + 1, queue_entries(ALLCOMBINE, p));
     for (size_t i = 0; i < COUNT(lengths); i++) {
         size_t n = lengths[i];
         double *sums = malloc(n * sizeof *sums);
@@ -160,6 +165,7 @@ static void reduce_wide(size_t n, const void *array, void *value) {
 CASE(an_element_may_be_wide_and_overaligned) {
     _Alignas(64) struct map element[WIDE + 1];
     for (size_t i = 0; i <= WIDE; i++) element[i] = map_of(s, i);
+    RESERVE(ctx, 2, queue_entries(ALLREDUCE, p));
     lpf_memslot_t slot = GLOBAL_SLOT(ctx, element, sizeof element);
     lpf_coll_t coll = create(ctx, s, p, WIDE * sizeof *element, 0);
     OK(lpf_allreduce(coll, element, slot, WIDE * sizeof *element, reduce_wide));
@@ -171,6 +177,7 @@ CASE(an_element_may_be_wide_and_overaligned) {
 
 static void check_usable(lpf_t ctx, lpf_pid_t s, lpf_pid_t p, lpf_coll_t coll) {
     struct trial trial = {ALLREDUCE, 1, .stride = 1, .P = p, .rank = s};
+    RESERVE(ctx, 5, queue_entries(ALLREDUCE, p));
     prepare(ctx, s, &trial);
     SYNC(ctx);
     OK(call(coll, &trial));
@@ -233,6 +240,7 @@ struct misuse {
 SPMD(misuse) {
     const struct misuse *how = args.input;
     struct trial trial = {how->op, 8, .stride = 1, .P = p, .rank = s};
+    RESERVE(ctx, 3, queue_entries(how->op, p));
     prepare(ctx, s, &trial);
     lpf_coll_t coll = create(ctx, s, p, 1000, 1000);
     struct trial flawed = trial;

@@ -1,6 +1,7 @@
 /* Collectives on strided groups. */
 //! procs: 1 2 3 5 8
 //! flags: -llpf_hl
+//! debug: true
 #include "parts/operations.h"
 
 struct group {
@@ -70,6 +71,7 @@ static void run_together(lpf_t ctx, lpf_pid_t s, const struct group *groups, con
 /* Every operation, at every root and length. The first group is the largest. */
 static void check_groups(lpf_t ctx, lpf_pid_t s, lpf_pid_t p, const struct group *groups, size_t count) {
     lpf_coll_t colls[count];
+    RESERVE(ctx, 3 * count, 2 * p);
     for (size_t i = 0; i < count; i++) colls[i] = create(ctx, s, p, groups[i], MIB);
     for (int op = 0; op < OPERATIONS; op++)
         for (lpf_pid_t root = 0; root < (has_root(op) ? size_of(groups[0]) : 1); root++) {
@@ -105,6 +107,7 @@ FAULT_CASE(a_reversed_range) { check_refused(ctx, s, p, (struct group){1, 0, 1})
 
 //! procs: 3 5 8
 FAULT_CASE(a_root_outside_the_group) {
+    RESERVE(ctx, 2, p + 1);
     lpf_memslot_t slot = GLOBAL_SLOT(ctx, &args, 1);
     lpf_coll_t coll = create(ctx, s, p, (struct group){0, p, 2}, 1);
     expect_line("broadcast");
@@ -115,6 +118,7 @@ FAULT_CASE(a_root_outside_the_group) {
 
 //! procs: 2 3 5 8
 FAULT_CASE(a_call_by_an_outsider) {
+    RESERVE(ctx, 2, p + 1);
     lpf_memslot_t slot = GLOBAL_SLOT(ctx, &args, 1);
     lpf_coll_t coll = create(ctx, s, p, (struct group){0, p, 2}, 1);
     expect_line("process 1\\b.*broadcast");
