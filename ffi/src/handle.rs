@@ -51,9 +51,18 @@ impl Handle {
     /// call into the program, which may use the same context.
     #[inline(always)]
     pub unsafe fn of<'a>(ctx: lpf_t) -> Result<&'a mut Self> {
-        let handle = if ctx.0.addr() > ROOT.0.addr() { ctx } else { constant_context(ctx)? };
         // SAFETY: the caller's promise.
-        Ok(unsafe { &mut *handle.0.cast() })
+        unsafe { Self::at_once(ctx).map_or_else(|| Ok(&mut *constant_context(ctx)?.0.cast()), Ok) }
+    }
+
+    /// The handle behind `ctx`, unless that is one of the constants.
+    ///
+    /// # Safety
+    /// As for [`Handle::of`].
+    #[inline(always)]
+    pub unsafe fn at_once<'a>(ctx: lpf_t) -> Option<&'a mut Self> {
+        // SAFETY: the caller's promise.
+        (ctx.0.addr() > ROOT.0.addr()).then(|| unsafe { &mut *ctx.0.cast() })
     }
 
     /// The code for an error of the call `name`. All but a lack of memory are faults of the context.

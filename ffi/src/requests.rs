@@ -4,8 +4,8 @@ use std::ffi::{c_int, c_void};
 
 use lpf_core::{Area, Scope, SlotId, Source, Span};
 
-use crate::handle::{call, null_argument, output};
-use crate::types::{lpf_err_t, lpf_memslot_t, lpf_pid_t, lpf_t};
+use crate::handle::{Handle, call, null_argument, output};
+use crate::types::{SUCCESS, lpf_err_t, lpf_memslot_t, lpf_pid_t, lpf_t};
 
 #[inline(always)]
 pub fn slot_id(slot: lpf_memslot_t) -> SlotId {
@@ -63,10 +63,34 @@ pub unsafe extern "C" fn lpf_put(
     dst_slot: lpf_memslot_t,
     dst_offset: usize,
     size: usize,
+    attr: c_int,
+) -> lpf_err_t {
+    let source = Area::new(slot_id(src_slot), src_offset, size);
+    // SAFETY: the header's contract.
+    unsafe {
+        if Handle::at_once(ctx)
+            .is_some_and(|handle| handle.core.try_put(source, dst_pid, slot_id(dst_slot), dst_offset))
+        {
+            return SUCCESS;
+        }
+        put(ctx, src_slot, src_offset, dst_pid, dst_slot, dst_offset, size, attr)
+    }
+}
+
+/// It has the entry point's signature, so that the call is a jump.
+#[inline(never)]
+unsafe extern "C" fn put(
+    ctx: lpf_t,
+    src_slot: lpf_memslot_t,
+    src_offset: usize,
+    dst_pid: lpf_pid_t,
+    dst_slot: lpf_memslot_t,
+    dst_offset: usize,
+    size: usize,
     _attr: c_int,
 ) -> lpf_err_t {
     let source = Source::Later(Area::new(slot_id(src_slot), src_offset, size));
-    // SAFETY: the header's contract.
+    // SAFETY: the caller's promise.
     unsafe {
         call(
             ctx,
@@ -86,10 +110,34 @@ pub unsafe extern "C" fn lpf_get(
     dst_slot: lpf_memslot_t,
     dst_offset: usize,
     size: usize,
-    _attr: c_int,
+    attr: c_int,
 ) -> lpf_err_t {
     let into = Area::new(slot_id(dst_slot), dst_offset, size);
     // SAFETY: the header's contract.
+    unsafe {
+        if Handle::at_once(ctx)
+            .is_some_and(|handle| handle.core.try_get(src_pid, slot_id(src_slot), src_offset, into))
+        {
+            return SUCCESS;
+        }
+        get(ctx, src_pid, src_slot, src_offset, dst_slot, dst_offset, size, attr)
+    }
+}
+
+/// As [`put`].
+#[inline(never)]
+unsafe extern "C" fn get(
+    ctx: lpf_t,
+    src_pid: lpf_pid_t,
+    src_slot: lpf_memslot_t,
+    src_offset: usize,
+    dst_slot: lpf_memslot_t,
+    dst_offset: usize,
+    size: usize,
+    _attr: c_int,
+) -> lpf_err_t {
+    let into = Area::new(slot_id(dst_slot), dst_offset, size);
+    // SAFETY: the caller's promise.
     unsafe {
         call(
             ctx,

@@ -13,6 +13,8 @@ pub(crate) struct Arena {
     /// Only their capacity is used.
     chunks: Vec<Vec<u8>>,
     free: Span,
+    /// Where the free space began after the last clearing.
+    start: usize,
 }
 
 impl Arena {
@@ -34,6 +36,8 @@ impl Arena {
             .try_reserve_exact(len.saturating_add(align).max(step))
             .map_err(|_| Error::out_of_memory(format_args!("a copy of {len} bytes")))?;
         self.free = Span::new(chunk.as_mut_ptr(), chunk.capacity());
+        // The free space can never come back to this address.
+        self.start = usize::MAX;
         self.chunks.push(chunk);
         self.alloc(len, align)
     }
@@ -57,8 +61,12 @@ impl Arena {
     }
 
     /// Gives up all space, and keeps the largest chunk for what comes next. Returns how much was in use.
-    #[inline]
+    #[inline(always)]
     pub fn clear(&mut self) -> usize {
+        if self.free.addr == self.start { 0 } else { self.reset() }
+    }
+
+    fn reset(&mut self) -> usize {
         let used = self.capacity() - self.free.len;
         if self.chunks.len() > 1 {
             self.chunks.sort_unstable_by_key(|chunk| std::cmp::Reverse(chunk.capacity()));
@@ -67,6 +75,7 @@ impl Arena {
         if let Some(chunk) = self.chunks.first_mut() {
             self.free = Span::new(chunk.as_mut_ptr(), chunk.capacity());
         }
+        self.start = self.free.addr;
         used
     }
 }

@@ -52,7 +52,6 @@ pub struct Context {
     pub(crate) agreement: Agreement,
     pub(crate) inboxes: Inboxes,
     pub(crate) transit: Transit,
-    pub(crate) checks_conflicts: bool,
     pub(crate) observer: Option<Box<dyn Observer>>,
     /// A nested section borrows it.
     pub(crate) courier: Option<Courier>,
@@ -75,7 +74,6 @@ impl Context {
             agreement: Agreement::default(),
             inboxes: Inboxes::default(),
             transit: Transit::default(),
-            checks_conflicts: false,
             observer: None,
             engine: transport.name(),
             courier: Some(Courier::new(transport)),
@@ -135,7 +133,7 @@ impl Context {
 
     /// Makes it a fault for a byte of this process to be both read and written in one superstep.
     pub fn check_conflicts(&mut self, on: bool) {
-        self.checks_conflicts = on;
+        self.transit.checks_conflicts = on;
     }
 
     /// Notes a call that every process makes in this superstep, with the same arguments. `detail` is a

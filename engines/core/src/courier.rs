@@ -39,33 +39,62 @@ impl Courier {
     ///
     /// # Safety
     /// The letters are readable.
-    #[inline(always)]
     pub unsafe fn deliver(
         &mut self,
         flags: Flags,
         letters: &[Letter],
         own: Span,
     ) -> Result<Flags, TransportError> {
-        let total: usize = letters.iter().map(|letter| letter.bytes.len).sum();
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.deliver_at_most(letters.iter().map(|letter| letter.bytes.len).sum(), flags, letters, own)
+        }
+    }
+
+    /// The same, for a caller that knows a bound on the letters' total length.
+    ///
+    /// # Safety
+    /// The letters are readable, and keep to the bound.
+    #[inline(always)]
+    pub unsafe fn deliver_at_most(
+        &mut self,
+        total: usize,
+        flags: Flags,
+        letters: &[Letter],
+        own: Span,
+    ) -> Result<Flags, TransportError> {
         let fits = total <= self.limits.letter
             || total <= self.limits.total
                 && letters.iter().all(|letter| letter.bytes.len <= self.limits.letter);
         // SAFETY: the caller's promise, and `fits` checks the limits.
         let seen = unsafe {
-            if !fits {
-                self.deliver_in_pieces(flags, letters, None)?
-            } else {
-                let seen = self.exchange(flags, letters)?;
-                if seen.has(Flags::MORE) { self.deliver_in_pieces(flags, &[], Some(seen))? } else { seen }
-            }
-        };
-        if own.len > 0 {
-            self.incoming.push(Letter { peer: self.pid, bytes: own });
+            if fits { self.exchange(flags, letters) } else { self.deliver_in_pieces(flags, letters, None) }
+        }?;
+        self.finish_delivery(seen, flags, own)
+    }
+
+    /// Makes a delivery of the latest exchange, in which this process sent all that it had.
+    #[inline(always)]
+    pub fn finish_delivery(
+        &mut self,
+        mut seen: Flags,
+        flags: Flags,
+        own: Span,
+    ) -> Result<Flags, TransportError> {
+        if seen.has(Flags::MORE) {
+            // SAFETY: there are no letters.
+            seen = unsafe { self.deliver_in_pieces(flags, &[], Some(seen)) }?;
         }
-        if self.incoming.len() > 1 {
-            self.incoming.sort_unstable_by_key(|letter| letter.peer);
+        if own.len > 0 || self.incoming.len() > 1 {
+            self.sort_in(own);
         }
         Ok(seen)
+    }
+
+    #[inline(never)]
+    fn sort_in(&mut self, own: Span) {
+        self.incoming.extend((own.len > 0).then_some(Letter { peer: self.pid, bytes: own }));
+        self.incoming.sort_unstable_by_key(|letter| letter.peer);
     }
 
     /// Repeats the exchange while anyone has more. `first` holds the flags of one already made.

@@ -4,7 +4,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::landing::Landing;
-use crate::queue::{Lane, List, Queue, Request};
+use crate::queue::{List, Queue, Request};
 use crate::slots::{Holder, NO_HOLDER, Slots};
 use crate::span::with_constant_len;
 use crate::wire::{self, Kind, Run, Ticket};
@@ -74,7 +74,7 @@ impl Delivery<'_> {
             while let Some(run) = Run::take(&mut rest) {
                 match run.target.kind() {
                     Kind::Put => self.land_puts(letter.peer, &run),
-                    Kind::Post => self.land_posts(letter.peer, &run, queue.lane_mut(letter.peer)),
+                    Kind::Post => self.land_posts(letter.peer, &run, queue),
                     Kind::Message => unfilled = self.land_messages(letter.peer, &run, inboxes),
                     Kind::Append => self.land_appends(letter.peer, &run, &mut unfilled),
                     Kind::Get => {}
@@ -130,13 +130,10 @@ impl Delivery<'_> {
 
     /// # Safety
     /// As for [`Delivery::land_letter`].
-    #[inline]
-    unsafe fn land_posts(&mut self, from: Pid, run: &Run, mut lane: Option<&mut Lane>) {
+    #[inline(always)]
+    unsafe fn land_posts(&mut self, from: Pid, run: &Run, queue: &mut Queue) {
         for (_, payload) in run.items() {
-            let expected = lane.as_deref_mut().and_then(|lane| {
-                lane.met += 1;
-                lane.list(List::Expects).get(lane.met - 1).copied()
-            });
+            let expected = queue.next_expect(from);
             let into = match expected {
                 Some(into) if into.span().len == run.len => Some((into.local, into.holder)),
                 _ => self.accept(Err(unexpected(from, run.len, expected.map_or(0, |into| into.span().len)))),
@@ -212,9 +209,9 @@ impl Delivery<'_> {
         }
     }
 
-    /// Notes a fault if a peer has not posted all that was expected of it.
-    #[inline]
-    pub fn check_expects(&mut self, queue: &Queue) {
+    /// Notes the fault that a peer has not posted all that was expected of it.
+    #[cold]
+    pub fn report_unmet(mut self, queue: &Queue) {
         for (peer, lane) in queue.lanes() {
             if let Some(unmet) = lane.list(List::Expects).get(lane.met) {
                 self.accept::<()>(Err(unexpected(peer, 0, unmet.len as usize)));

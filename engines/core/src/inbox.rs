@@ -23,7 +23,7 @@ pub struct Message<'a> {
     pub from: Pid,
     /// The number that the sender gave it.
     pub tag: u32,
-    /// Aligned to 8 bytes, and to the largest power of two up to 64 that divides the length.
+    /// Unless empty, aligned to 8 bytes, and to the largest power of two up to 64 that divides the length.
     pub bytes: &'a [u8],
 }
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::agreement::{self, Tally};
 use crate::slots::Holder;
-use crate::{Context, Pid, Result, SlotId, Span, Tokens};
+use crate::{Context, Pid, SlotId, Span};
 
 /// Ties queued requests to the slot that their memory lies in, for as long as that slot lives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -73,21 +73,5 @@ impl Context {
     /// Names memory by the oldest slot that holds it, or else by its address.
     pub fn describe_memory(&self, memory: Span) -> String {
         self.slots.describe_memory(memory)
-    }
-
-    #[cold]
-    #[inline(never)]
-    pub(crate) fn try_inspected_superstep(
-        &mut self,
-        inspector: &dyn Inspector,
-        token: u64,
-    ) -> Result<Tokens> {
-        inspector.before_sync(self);
-        let outcome = self.try_superstep(token);
-        if !matches!(outcome, Ok(Tokens::Differed)) {
-            inspector.emptied();
-            inspector.after_sync();
-        }
-        outcome
     }
 }

@@ -32,6 +32,7 @@ mod slots;
 mod span;
 mod staging;
 mod superstep;
+mod sync;
 mod transport;
 mod wire;
 mod world;
@@ -47,7 +48,7 @@ pub use inspect::{Capacities, Hold, Inspector, SlotChanges};
 pub use requests::{Area, Source};
 pub use slots::{Scope, SlotId};
 pub use span::Span;
-pub use superstep::Tokens;
+pub use sync::Tokens;
 pub use transport::{Letter, Limits, Loan, Pull, Transport, TransportError, exit_now};
 pub use world::World;
 

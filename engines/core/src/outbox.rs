@@ -5,8 +5,8 @@ use crate::courier::Courier;
 use crate::queue::Request;
 use crate::slots::{Holder, Slot, Slots};
 use crate::span::with_constant_len;
-use crate::wire::{self, Header, Kind, OFFSET_BYTES, Run, Ticket};
-use crate::{Error, Letter, Loan, Pid, Result, Span, Transport, TransportError};
+use crate::wire::{self, Header, OFFSET_BYTES, Run, Target, Ticket};
+use crate::{Error, Flags, Letter, Loan, Pid, Result, Span, Transport, TransportError};
 
 /// Keeps a run within the first-level cache between finding its end and writing it.
 const LONGEST_RUN: usize = 512;
@@ -14,7 +14,7 @@ const LONGEST_RUN: usize = 512;
 #[derive(Debug, Default)]
 pub(crate) struct Outbox {
     bytes: Vec<u8>,
-    /// Until [`Outbox::seal`], addresses are offsets into `bytes`.
+    /// Until [`Outbox::deliver`], addresses are offsets into `bytes`.
     letters: Vec<Letter>,
     own: Span,
     /// Where the letter being written starts.
@@ -58,17 +58,6 @@ impl Outbox {
     }
 
     #[inline]
-    pub fn letters(&self) -> &[Letter] {
-        &self.letters
-    }
-
-    /// The letter to the process itself, which may be empty.
-    #[inline]
-    pub fn own(&self) -> Span {
-        self.own
-    }
-
-    #[inline]
     pub fn lends_to_peers(&self) -> bool {
         !self.loans.is_empty()
     }
@@ -83,58 +72,73 @@ impl Outbox {
         self.loans.iter().map(|loan| loan.span).chain(self.own_loans.iter().copied())
     }
 
-    /// Appends requests to the current letter.
-    ///
-    /// # Safety
-    /// The local side of each that is no get is readable.
+    /// Appends gets to the current letter.
     #[inline(always)]
-    pub unsafe fn write_requests(&mut self, route: Route, mut requests: &[Request]) -> Result {
-        while let Some(first) = requests.first() {
-            let alike = |other: &&Request| {
-                other.target == first.target
-                    && other.len == first.len
-                    && other.offset >> 32 == first.offset >> 32
-            };
-            let count = 1 + requests[1..].iter().take(LONGEST_RUN - 1).take_while(alike).count();
-            let (run, rest) = requests.split_at(count);
-            requests = rest;
-
-            let lent = first.target.kind() != Kind::Get && self.should_lend(route, first.span(), count);
-            let target = if lent { first.target.lent() } else { first.target };
-            let payload = wire::payload_len(target, first.len as usize);
-            let mut to = self.grow(size_of::<Header>() + count * (OFFSET_BYTES + payload))?;
-            let header = Header {
-                target,
-                len: first.len,
-                offset_high: (first.offset >> 32) as u32,
-                count: count as u32,
-            };
-            // SAFETY: `grow` made room for the header and every item; the caller vouches for the sources.
+    pub fn write_gets(&mut self, mut gets: &[Request]) -> Result {
+        while let Some(run) = take_run(&mut gets) {
+            let mut to = self.start_run(run, run[0].target, 0)?;
+            // SAFETY: `start_run` made room for every offset.
             unsafe {
-                to.put(header);
-                if lent {
-                    for request in run {
-                        to.put(request.offset as u32);
-                        self.write_ticket(&mut to, route, request.span(), request.holder);
-                    }
-                } else if payload == 0 {
-                    run.iter().for_each(|request| to.put(request.offset as u32));
-                } else {
-                    with_constant_len(
-                        payload,
-                        #[inline(always)]
-                        |len| {
-                            for request in run {
-                                to.put(request.offset as u32);
-                                to.put_bytes(Span { addr: request.local, len });
-                            }
-                        },
-                    );
-                }
+                run.iter().for_each(|request| to.put(request.offset as u32));
                 self.commit(to);
             }
         }
         Ok(())
+    }
+
+    /// Appends puts, posts and messages to the current letter.
+    ///
+    /// # Safety
+    /// Their sources are readable.
+    #[inline(always)]
+    pub unsafe fn write_sends(&mut self, route: Route, mut sends: &[Request]) -> Result {
+        while let Some(run) = take_run(&mut sends) {
+            if self.should_lend(route, run[0].span(), run.len()) {
+                self.write_loans(route, run)?;
+                continue;
+            }
+            with_constant_len(
+                run[0].span().len,
+                #[inline(always)]
+                |len| -> Result {
+                    let mut to = self.start_run(run, run[0].target, len)?;
+                    // SAFETY: `start_run` made room for every item; the caller vouches for the sources.
+                    unsafe {
+                        for request in run {
+                            to.put(request.offset as u32);
+                            to.put_bytes(Span { addr: request.local, len });
+                        }
+                        self.commit(to);
+                    }
+                    Ok(())
+                },
+            )?;
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn write_loans(&mut self, route: Route, run: &[Request]) -> Result {
+        let mut to = self.start_run(run, run[0].target.lent(), size_of::<Ticket>())?;
+        // SAFETY: `start_run` made room for every item.
+        unsafe {
+            for request in run {
+                to.put(request.offset as u32);
+                self.write_ticket(&mut to, route, request.span(), request.holder);
+            }
+            self.commit(to);
+        }
+        Ok(())
+    }
+
+    /// Writes a run's header, and returns where its items go. There is room for them.
+    #[inline(always)]
+    fn start_run(&mut self, run: &[Request], target: Target, payload: usize) -> Result<Cursor> {
+        let mut to = self.grow(size_of::<Header>() + run.len() * (OFFSET_BYTES + payload))?;
+        let (len, offset_high) = (run[0].len, (run[0].offset >> 32) as u32);
+        // SAFETY: `grow` has just made room.
+        unsafe { to.put(Header { target, len, offset_high, count: run.len() as u32 }) };
+        Ok(to)
     }
 
     /// Appends the replies to a run of gets from `slot`.
@@ -143,8 +147,8 @@ impl Outbox {
     /// The bytes of the slot that the gets name are readable.
     #[inline]
     pub unsafe fn write_replies(&mut self, route: Route, gets: &Run, slot: &Slot) -> Result {
-        let mut sources = gets.items_of(0).map(|(offset, _)| offset).peekable();
-        let first = slot.range(sources.peek().copied().unwrap_or(0), gets.len)?;
+        let first = slot.range(gets.first_offset(), gets.len)?;
+        let sources = gets.items_of(0).map(|(offset, _)| offset);
         let lent = self.should_lend(route, first, gets.count);
         let each = if lent { size_of::<Ticket>() } else { gets.len };
         let mut to = self.grow(gets.count * (1 + each))?;
@@ -155,8 +159,10 @@ impl Outbox {
                     gets.len,
                     #[inline(always)]
                     |len| {
-                        sources
-                            .try_for_each(|offset| slot.range(offset, len).map(|source| to.put_bytes(source)))
+                        for offset in sources {
+                            to.put_bytes(slot.range(offset, len)?);
+                        }
+                        Result::<()>::Ok(())
                     },
                 )?;
             } else {
@@ -224,24 +230,51 @@ impl Outbox {
         }
     }
 
-    /// Lends what the tickets stand for, and makes the letters ready to go.
+    /// Lends what the tickets stand for. Returns the flags that this raises.
     ///
     /// # Safety
     /// The lent memory stays readable and unchanged until the transport's loans are ended.
     #[inline(always)]
-    pub unsafe fn seal(&mut self, transport: &mut dyn Transport) -> Result<(), TransportError> {
-        if self.lends_to_peers() {
-            // SAFETY: the caller's promise.
-            unsafe { transport.lend(&mut self.loans) }?;
-            for (loan, &end) in self.loans.iter().zip(&self.ticket_ends) {
-                self.bytes[end - size_of::<u64>()..end].copy_from_slice(&loan.key.to_ne_bytes());
-            }
+    pub unsafe fn seal(&mut self, transport: &mut dyn Transport) -> Result<Flags, TransportError> {
+        if !self.lends_to_peers() {
+            return Ok(Flags::NONE);
         }
-        let base = self.bytes.as_ptr().expose_provenance();
-        self.own.addr += base;
-        self.letters.iter_mut().for_each(|letter| letter.bytes.addr += base);
-        Ok(())
+        // SAFETY: the caller's promise.
+        unsafe { transport.lend(&mut self.loans) }?;
+        for (loan, &end) in self.loans.iter().zip(&self.ticket_ends) {
+            self.bytes[end - size_of::<u64>()..end].copy_from_slice(&loan.key.to_ne_bytes());
+        }
+        Ok(Flags::LOANS)
     }
+
+    /// Sends the letters. The one to the process itself stays valid until the outbox is cleared.
+    ///
+    /// # Safety
+    /// It has been cleared since it was last delivered.
+    #[inline(always)]
+    pub unsafe fn deliver(&mut self, courier: &mut Courier, flags: Flags) -> Result<Flags, TransportError> {
+        let base = self.bytes.as_ptr().expose_provenance();
+        match &mut self.letters[..] {
+            [only] => only.bytes.addr += base,
+            letters => letters.iter_mut().for_each(|letter| letter.bytes.addr += base),
+        }
+        let own = Span { addr: self.own.addr + base, ..self.own };
+        // SAFETY: the letters lie side by side in `bytes`.
+        unsafe { courier.deliver_at_most(self.bytes.len(), flags, &self.letters, own) }
+    }
+}
+
+/// Splits off the requests that can share the first one's header.
+#[inline(always)]
+fn take_run<'a>(requests: &mut &'a [Request]) -> Option<&'a [Request]> {
+    let (first, others) = requests.split_first()?;
+    if others.is_empty() {
+        return Some(std::mem::take(requests));
+    }
+    let alike = |other: &&Request| {
+        other.target == first.target && other.len == first.len && other.offset >> 32 == first.offset >> 32
+    };
+    requests.split_off(..1 + others.iter().take(LONGEST_RUN - 1).take_while(alike).count())
 }
 
 /// The address of the next byte to write.

@@ -98,6 +98,8 @@ pub(crate) struct Queue {
     reserved: Vec<Request>,
     /// Whether a request names the user's memory without a slot.
     pub has_unregistered: bool,
+    /// The number of expects that no post has met yet.
+    pub unmet: usize,
     /// Requests of this length or more take the general path, which is where an inspector hears of them.
     general_from: usize,
     inspector: Option<Rc<dyn Inspector>>,
@@ -113,6 +115,7 @@ impl Queue {
             by_holder: FxHashMap::default(),
             reserved: Vec::new(),
             has_unregistered: false,
+            unmet: 0,
             general_from: Loan::MAX_LEN + 1,
             inspector: None,
         }
@@ -152,6 +155,16 @@ impl Queue {
         self.lanes[peer as usize].as_deref_mut()
     }
 
+    /// The expect that the next post of `peer` meets.
+    #[inline(always)]
+    pub fn next_expect(&mut self, peer: Pid) -> Option<Request> {
+        let lane = self.lane_mut(peer)?;
+        let expect = *lane.list(List::Expects).get(lane.met)?;
+        lane.met += 1;
+        self.unmet -= 1;
+        Some(expect)
+    }
+
     /// Calls `land` on each stretch of gets to one peer, in the order issued, with that peer's replies.
     #[inline]
     pub fn for_gets(&mut self, mut land: impl FnMut(Pid, &[Request], &mut Span)) {
@@ -174,29 +187,63 @@ impl Queue {
         offset: usize,
     ) -> Result {
         let request = Request { local: local.addr, offset, target, len: local.len as u32, holder };
-        if let Some(lane) = self.lanes[peer as usize].as_deref_mut()
-            && local.len < self.general_from
+        if local.len < self.general_from
+            && (self.try_follow(peer, list, request) || self.try_start(peer, list, request))
         {
-            let requests = &mut lane.lists[list as usize];
-            let follows = list != List::Gets || self.get_order.last().is_some_and(|last| last.0 == peer);
-            if let Some(last) = requests.last_mut()
-                && follows
-            {
-                if matches!(target.kind(), Kind::Put | Kind::Get) && last.absorb(&request) {
-                    return Ok(());
-                }
-                if requests.len() < requests.capacity() {
-                    requests.push(request);
-                    if list == List::Gets
-                        && let Some((_, stretch)) = self.get_order.last_mut()
-                    {
-                        stretch.end += 1;
-                    }
-                    return Ok(());
-                }
-            }
+            return Ok(());
         }
         self.push_pieces(peer, list, request, local.len)
+    }
+
+    /// Whether a request of this length may go to [`Queue::try_follow`].
+    #[inline(always)]
+    pub fn is_ordinary(&self, len: usize) -> bool {
+        len != 0 && len < self.general_from
+    }
+
+    /// Adds a request behind others like it, if that needs no allocation. It makes no call.
+    #[inline(always)]
+    pub fn try_follow(&mut self, peer: Pid, list: List, request: Request) -> bool {
+        let Some(Some(lane)) = self.lanes.get_mut(peer as usize) else { return false };
+        let requests = &mut lane.lists[list as usize];
+        let continues = list != List::Gets || self.get_order.last().is_some_and(|last| last.0 == peer);
+        let Some(last) = requests.last_mut().filter(|_| continues) else { return false };
+        if matches!(request.target.kind(), Kind::Put | Kind::Get) && last.absorb(&request) {
+            return true;
+        }
+        if !push_within(requests, request) {
+            return false;
+        }
+        match (list, self.get_order.last_mut()) {
+            (List::Gets, Some((_, stretch))) => stretch.end += 1,
+            (List::Expects, _) => self.unmet += 1,
+            _ => {}
+        }
+        true
+    }
+
+    /// Adds a request that starts a list or a stretch of gets, if the list has room.
+    #[inline(always)]
+    fn try_start(&mut self, peer: Pid, list: List, request: Request) -> bool {
+        let Some(lane) = self.lanes[peer as usize].as_deref_mut() else { return false };
+        let index = lane.lists[list as usize].len();
+        if !push_within(&mut lane.lists[list as usize], request) {
+            return false;
+        }
+        if !std::mem::replace(&mut lane.active, true) {
+            self.active.push(peer);
+        }
+        self.note_added(peer, list, index..index + 1);
+        true
+    }
+
+    #[inline(always)]
+    fn note_added(&mut self, peer: Pid, list: List, requests: std::ops::Range<usize>) {
+        match list {
+            List::Sends => {}
+            List::Gets => self.get_order.push((peer, requests)),
+            List::Expects => self.unmet += requests.len(),
+        }
     }
 
     /// The general case: it opens the lane, makes room, and splits what is too long for one request.
@@ -215,9 +262,7 @@ impl Queue {
                 _ => request.offset += piece.len,
             }
         }
-        if list == List::Gets {
-            self.get_order.push((peer, first..first + pieces));
-        }
+        self.note_added(peer, list, first..first + pieces);
         if let Some(inspector) = &self.inspector
             && len > 0
             && !self.copies.holds(whole)
@@ -293,23 +338,37 @@ impl Queue {
         Ok(None)
     }
 
-    /// Drops all requests, and returns about how much memory they took.
-    #[inline]
+    /// Drops all requests, and returns how many bytes had been copied for them.
+    #[inline(always)]
     pub fn clear(&mut self) -> usize {
-        let mut dropped = self.copies.clear();
-        for peer in self.active.drain(..) {
-            let Some(lane) = self.lanes[peer as usize].as_deref_mut() else { continue };
-            dropped += lane.lists.iter().map(|list| size_of_val(&list[..])).sum::<usize>();
-            lane.lists.iter_mut().for_each(Vec::clear);
-            (lane.indexed, lane.active, lane.replies, lane.met) = ([0; 3], false, Span::default(), 0);
+        while let Some(peer) = self.active.pop() {
+            if let Some(lane) = self.lane_mut(peer) {
+                lane.lists.iter_mut().for_each(Vec::clear);
+                (lane.indexed, lane.active, lane.met) = ([0; 3], false, 0);
+            }
         }
         self.get_order.clear();
         if !self.by_holder.is_empty() {
-            self.by_holder = FxHashMap::default();
+            self.forget_holders();
         }
-        self.has_unregistered = false;
-        dropped
+        (self.has_unregistered, self.unmet) = (false, 0);
+        self.copies.clear()
     }
+
+    #[cold]
+    fn forget_holders(&mut self) {
+        self.by_holder = FxHashMap::default();
+    }
+}
+
+/// Pushes only if that needs no allocation.
+#[inline(always)]
+fn push_within<T>(list: &mut Vec<T>, item: T) -> bool {
+    let has_room = list.len() != list.capacity();
+    if has_room {
+        list.push(item);
+    }
+    has_room
 }
 
 #[cold]

@@ -39,7 +39,7 @@ impl Context {
         self.consult(call, &[])?;
         let courier = self.courier.take().ok_or_else(suspended)?;
         let mut inner = Context::new(courier.transport, self.interface);
-        inner.checks_conflicts = self.checks_conflicts;
+        inner.check_conflicts(self.transit.checks_conflicts);
         if let Some(observer) = self.observer.take() {
             inner.observe(observer);
         }

@@ -90,7 +90,7 @@ pub(crate) struct Header {
 
 /// Stands in a letter for lent data.
 #[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
+#[repr(C, packed)]
 pub(crate) struct Ticket {
     pub addr: u64,
     pub key: u64,
@@ -100,7 +100,7 @@ impl Ticket {
     /// The loan for which the ticket at the start of `bytes` stands.
     #[inline(always)]
     pub fn read(bytes: &[u8], owner: crate::Pid, len: usize) -> Loan {
-        let ticket: Self = bytemuck::pod_read_unaligned(&bytes[..size_of::<Self>()]);
+        let ticket: &Self = bytemuck::from_bytes(&bytes[..size_of::<Self>()]);
         Loan {
             peer: owner,
             span: Span { addr: ticket.addr as usize, len },
@@ -116,7 +116,7 @@ pub(crate) const REPLY_LENT: u8 = 1;
 
 /// The bytes that follow the offset in each item of a run.
 #[inline(always)]
-pub(crate) fn payload_len(target: Target, len: usize) -> usize {
+fn payload_len(target: Target, len: usize) -> usize {
     match target.kind() {
         Kind::Get => 0,
         _ if target.is_lent() => size_of::<Ticket>(),
@@ -145,11 +145,16 @@ impl<'a> Run<'a> {
             return None;
         }
         let (header, rest) = letter.split_at(size_of::<Header>());
-        let Header { target, len, offset_high, count } = bytemuck::pod_read_unaligned(header);
+        let &Header { target, len, offset_high, count } = bytemuck::from_bytes(header);
         let (len, count) = (len as usize, count as usize);
         let (items, rest) = rest.split_at(count * (OFFSET_BYTES + payload_len(target, len)));
         *letter = rest;
         Some(Self { target, len, count, offset_high: (offset_high as usize) << 32, items })
+    }
+
+    #[inline(always)]
+    pub fn first_offset(&self) -> usize {
+        self.items_of(0).next().map_or(0, |(offset, _)| offset)
     }
 
     /// Each item's offset and payload.

@@ -16,10 +16,20 @@ use crate::waiting::Waiter;
 /// How much of an arriving letter is fetched ahead; the processor's own prefetcher takes over from there.
 const FETCH_AHEAD: usize = 1024;
 
+/// The lines between a process and one peer.
+#[derive(Clone, Copy)]
+struct Link {
+    peer: Pid,
+    outward: &'static [Line; RING],
+    inward: &'static [Line; RING],
+}
+
 /// One process's end of a team's mailboxes.
 pub(crate) struct Mailbox {
     board: Board,
     shape: Shape,
+    /// For pairs. Each process starts with its successor, so that they do not all write to one at once.
+    links: Vec<Link>,
     pid: usize,
     nprocs: usize,
     /// The number of the current exchange, from 1.
@@ -32,7 +42,19 @@ impl Mailbox {
     /// The board was made for `nprocs` and `shape`, and no other mailbox on it has this pid.
     pub unsafe fn new(board: Board, shape: Shape, pid: Pid, nprocs: Pid, spin: Spin) -> Self {
         assert!(pid < nprocs);
-        Self { board, shape, pid: pid as usize, nprocs: nprocs as usize, round: 0, waiter: Waiter::new(spin) }
+        let ring = |from: Pid, to: Pid| &board.lines.as_chunks().0[(from * nprocs + to) as usize];
+        let peers = (pid + 1..nprocs).chain(0..pid).filter(|_| matches!(shape, Shape::Pairs));
+        let links =
+            peers.map(|peer| Link { peer, outward: ring(pid, peer), inward: ring(peer, pid) }).collect();
+        Self {
+            board,
+            shape,
+            links,
+            pid: pid as usize,
+            nprocs: nprocs as usize,
+            round: 0,
+            waiter: Waiter::new(spin),
+        }
     }
 
     pub fn pid(&self) -> Pid {
@@ -55,76 +77,83 @@ impl Mailbox {
         self.round = self.round.wrapping_add(1);
         // SAFETY: the caller's promise.
         unsafe {
-            match self.shape {
-                Shape::Pairs => self.exchange_by_pairs(flags, outgoing, incoming),
-                Shape::Tree(fan_in) => self.exchange_by_tree(fan_in, flags, outgoing, incoming),
-            }
+            let [link] = self.links[..] else { return self.exchange_among_many(flags, outgoing, incoming) };
+            self.post(link, flags, outgoing.first(), &mut 0);
+            let seen = flags | self.collect(link, incoming);
+            self.board.bell.ring();
+            seen
         }
-    }
-
-    /// # Safety
-    /// As for [`Mailbox::exchange`].
-    #[inline(always)]
-    unsafe fn exchange_by_pairs(
-        &mut self,
-        flags: Flags,
-        outgoing: &[Letter],
-        incoming: &mut Vec<Letter>,
-    ) -> Flags {
-        let (board, pid, nprocs, round) = (self.board, self.pid, self.nprocs, self.round);
-        let line =
-            |from: usize, to: usize, round: usize| &board.lines[(from * nprocs + to) * RING + round % RING];
-        let peers =
-            (1..nprocs).map(|step| if pid + step < nprocs { pid + step } else { pid + step - nprocs });
-
-        let mut unwritten = !(1u64 << pid);
-        let mut arena = self.arena();
-        for letter in outgoing {
-            let line = line(pid, letter.peer as usize, round);
-            // SAFETY: the peer is done with this line and this arena, and the limits leave room in it.
-            unsafe {
-                if letter.bytes.len <= INLINE {
-                    copy_short(letter.bytes, line.payload.get().cast());
-                } else {
-                    let into = arena.take(letter.bytes.len.next_multiple_of(LINE));
-                    letter.bytes.copy_to(into.addr);
-                    line.payload.get().cast::<usize>().write(into.addr - board.arenas.addr);
-                }
-            }
-            publish(line, round, flags, letter.bytes.len);
-            unwritten &= !(1 << letter.peer);
-        }
-        for peer in peers.clone() {
-            if unwritten & 1 << peer != 0 {
-                publish(line(pid, peer, round), round, flags, 0);
-            }
-            cache::claim(std::ptr::from_ref(line(pid, peer, round.wrapping_add(1))).addr());
-        }
-
-        let mut seen = flags;
-        for peer in peers {
-            let line = line(peer, pid, round);
-            let (theirs, len) = self.receive(line);
-            seen |= theirs;
-            if len > 0 {
-                let mut bytes = Span::new(line.payload.get(), len);
-                if len > INLINE {
-                    // SAFETY: the peer wrote it before the stamp, and leaves it until we enter our next exchange.
-                    bytes.addr = board.arenas.addr + unsafe { line.payload.get().cast::<usize>().read() };
-                    (bytes.addr..bytes.addr + len.min(FETCH_AHEAD)).step_by(LINE).for_each(cache::fetch);
-                }
-                incoming.push(Letter { peer: peer as Pid, bytes });
-            }
-        }
-        // Ringing only now is enough: nobody can go on before all have published, and the last to do so
-        // never sleeps.
-        board.bell.ring();
-        seen
     }
 
     /// # Safety
     /// As for [`Mailbox::exchange`].
     #[inline(never)]
+    unsafe fn exchange_among_many(
+        &mut self,
+        flags: Flags,
+        outgoing: &[Letter],
+        incoming: &mut Vec<Letter>,
+    ) -> Flags {
+        // SAFETY: the caller's promise.
+        unsafe {
+            if let Shape::Tree(fan_in) = self.shape {
+                return self.exchange_by_tree(fan_in, flags, outgoing, incoming);
+            }
+            let mut used = 0;
+            for &link in &self.links {
+                self.post(link, flags, outgoing.iter().find(|letter| letter.peer == link.peer), &mut used);
+            }
+        }
+        let seen =
+            (0..self.links.len()).fold(flags, |seen, index| seen | self.collect(self.links[index], incoming));
+        // Ringing only now is enough: nobody can go on before all have published, and the last to do so
+        // never sleeps.
+        self.board.bell.ring();
+        seen
+    }
+
+    /// Publishes the flags and the letter for one peer. `used` counts the bytes taken from the arena.
+    ///
+    /// # Safety
+    /// As for [`Mailbox::exchange`].
+    #[inline(always)]
+    unsafe fn post(&self, link: Link, flags: Flags, letter: Option<&Letter>, used: &mut usize) {
+        let line = &link.outward[self.round % RING];
+        let bytes = letter.map_or(Span::default(), |letter| letter.bytes);
+        // SAFETY: the peer is done with this line and this arena, and the limits leave room in it.
+        unsafe {
+            if bytes.len > INLINE {
+                let into = self.arena().addr + *used;
+                *used += bytes.len.next_multiple_of(LINE);
+                bytes.copy_to(into);
+                line.payload.get().cast::<usize>().write(into - self.board.arenas.addr);
+            } else if bytes.len > 0 {
+                copy_short(bytes, line.payload.get().cast());
+            }
+        }
+        publish(line, self.round, flags, bytes.len);
+        cache::claim(std::ptr::from_ref(&link.outward[self.round.wrapping_add(1) % RING]).addr());
+    }
+
+    /// Waits for one peer's flags and letter.
+    #[inline(always)]
+    fn collect(&mut self, link: Link, incoming: &mut Vec<Letter>) -> Flags {
+        let line = &link.inward[self.round % RING];
+        let (flags, len) = self.receive(line);
+        if len > 0 {
+            let mut bytes = Span::new(line.payload.get(), len);
+            if len > INLINE {
+                // SAFETY: the peer wrote it before the stamp, and leaves it until we enter our next exchange.
+                bytes.addr = self.board.arenas.addr + unsafe { line.payload.get().cast::<usize>().read() };
+                (bytes.addr..bytes.addr + len.min(FETCH_AHEAD)).step_by(LINE).for_each(cache::fetch);
+            }
+            incoming.push(Letter { peer: link.peer, bytes });
+        }
+        flags
+    }
+
+    /// # Safety
+    /// As for [`Mailbox::exchange`].
     unsafe fn exchange_by_tree(
         &mut self,
         fan_in: usize,
@@ -223,8 +252,13 @@ fn publish(line: &Line, round: usize, flags: Flags, len: usize) {
 unsafe fn copy_short(source: Span, to: *mut u8) {
     // SAFETY: every piece lies within the first `source.len` bytes on both sides.
     unsafe {
-        if source.len < 16 {
+        if source.len < 8 {
             return to.copy_from_nonoverlapping(source.ptr(), source.len);
+        }
+        if source.len <= 16 {
+            return [0, source.len - 8]
+                .into_iter()
+                .for_each(|at| to.add(at).copy_from_nonoverlapping(source.ptr().add(at), 8));
         }
         let last = source.len - 16;
         for at in [0, last.min(16), last] {
