@@ -45,6 +45,8 @@ mod buffer;
 mod collectives;
 mod context;
 mod fetch;
+#[cfg(feature = "ibverbs")]
+mod ibverbs;
 mod messages;
 #[cfg(feature = "mpi")]
 pub mod mpi;

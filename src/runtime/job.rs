@@ -68,6 +68,8 @@ impl Job {
             }
             #[cfg(feature = "mpi")]
             (Engine::MpiRma | Engine::MpiMsg, _) => crate::mpi::world(engine, &settings).map(Some),
+            #[cfg(feature = "ibverbs")]
+            (Engine::Ibverbs, _) => crate::ibverbs::world(&settings).map(Some),
             _ => Err("this build of lpf does not contain it".into()),
         }
         .map_err(|cause| startup_error(format_args!("cannot start the {engine} engine: {cause}")))?;
