@@ -7,6 +7,8 @@ use lpf::mpi::rsmpi::topology::Color;
 use lpf::mpi::rsmpi::traits::*;
 use lpf::mpi::{Hook, rsmpi};
 use lpf::{Context, ErrorKind, Result};
+use lpf_core::Interface;
+use lpf_job::{Engine, Settings};
 use mpi_support::{job, on_both_engines, outside, passes, start};
 
 /// Words that no other process or place has.
@@ -137,6 +139,35 @@ fn loans_of_a_failed_superstep_leave_nothing_behind() {
     });
 }
 
+/// Through the job's shares, a large team within a large team takes 73 processes.
+#[test]
+fn letters_for_an_outer_team_wait_while_its_leader_is_in_an_inner_one() {
+    let main = || {
+        let world = lpf_mpi::world(Engine::MpiMsg, &Settings::from_env().unwrap()).unwrap();
+        let enter = |team: Result<_, _>| lpf_core::Context::new(team.unwrap(), Interface::Rust);
+        let report_to_leader = |core: &mut lpf_core::Context, team: &[u8]| {
+            let heard = core.consult("report", &[(0, team)]).unwrap();
+            assert_eq!(heard.len(), if core.pid() == 0 { 9 } else { 0 });
+            assert!(heard.iter().all(|(_, letter)| letter == team));
+        };
+        let (outer, inner) = ([0, 1, 2, 3, 4, 5, 6, 7, 8], [0, 9, 10, 11, 12, 13, 14, 15, 16]);
+        let mut core = enter(if world.rank() == 0 { world.summon(&outer) } else { world.await_summons() });
+        let team: &[u8] = if outer.contains(&world.rank()) { b"outer" } else { b"inner" };
+        report_to_leader(&mut core, team);
+        if world.rank() == 0 {
+            let mut nested = enter(world.summon(&inner));
+            (0..2).for_each(|_| report_to_leader(&mut nested, b"inner"));
+        }
+        report_to_leader(&mut core, team);
+        drop(core);
+        world.finish();
+        Ok(())
+    };
+    if outside(main) {
+        passes(17, &[]);
+    }
+}
+
 #[test]
 fn hooks_on_parts_of_a_job_leave_its_messages_alone() {
     on_both_engines(&[1, 5], || {
@@ -159,6 +190,16 @@ fn hooks_on_parts_of_a_job_leave_its_messages_alone() {
         let mut outlives_mpi = Hook::new(&world)?;
         drop((half, universe));
         assert_eq!(outlives_mpi.run(|_| Ok(())).unwrap_err().to_string(), "MPI has been finalised");
+        Ok(())
+    });
+}
+
+#[test]
+fn a_program_that_owns_mpi_can_also_run_sections_on_the_job() {
+    on_both_engines(&[3], || {
+        let universe = rsmpi::initialize().unwrap();
+        lpf::run(|cx| ring(cx, 50_000))?;
+        universe.world().barrier();
         Ok(())
     });
 }

@@ -158,6 +158,10 @@ impl Processes {
         if self.os_pid != std::process::id() || self.parted.load(Relaxed) {
             return;
         }
+        if self.world.has_ended() {
+            self.parted.store(true, Relaxed);
+            return self.world.finish();
+        }
         if status != 0 || self.is_in_section() || !self.is_serving() {
             self.parted.store(true, Relaxed);
             return self.world.abandon(status);

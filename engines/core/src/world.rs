@@ -24,6 +24,12 @@ pub trait World: Send + Sync {
     /// The job ends in order: every process calls this, outside any team, just before it exits.
     fn finish(&self);
 
+    /// Whether the program itself has shut down what the processes talk through. Only [`World::finish`] is
+    /// left to call then.
+    fn has_ended(&self) -> bool {
+        false
+    }
+
     /// This process is exiting while others may still need it. The job must end, and not with status 0.
     fn abandon(&self, status: i32);
 }

@@ -74,6 +74,10 @@ impl World for MpiWorld {
         launcher::take_leave();
     }
 
+    fn has_ended(&self) -> bool {
+        self.fabric.check_open().is_err()
+    }
+
     fn abandon(&self, status: i32) {
         sys::abort(status)
     }
