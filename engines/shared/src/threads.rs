@@ -38,6 +38,11 @@ impl ThreadTeam {
 
     /// The transport of thread `pid`, unless that is out of range or has been taken.
     pub fn seat(&self, pid: Pid) -> Option<Box<dyn Transport>> {
+        self.seat_as(Engine::Pthread, pid)
+    }
+
+    /// Like [`ThreadTeam::seat`], for an engine of which these threads are a part.
+    pub fn seat_as(&self, engine: Engine, pid: Pid) -> Option<Box<dyn Transport>> {
         let Shared { memory, taken, spin } = &*self.0;
         if taken.get(pid as usize)?.swap(true, Ordering::Relaxed) {
             return None;
@@ -49,19 +54,20 @@ impl ThreadTeam {
             let board = Board::at(Span::new(memory.as_mut_ptr(), memory.len()), nprocs, shape);
             Mailbox::new(board, shape, pid, nprocs, *spin)
         };
-        Some(Box::new(Seat { mailbox, _team: self.clone() }))
+        Some(Box::new(Seat { mailbox, engine, _team: self.clone() }))
     }
 }
 
 struct Seat {
     mailbox: Mailbox,
+    engine: Engine,
     _team: ThreadTeam,
 }
 
 // SAFETY: the mailbox makes the exchange, and all seats of a team are in one address space.
 unsafe impl Transport for Seat {
     fn name(&self) -> &'static str {
-        Engine::Pthread.name()
+        self.engine.name()
     }
 
     fn pid(&self) -> Pid {
