@@ -15,6 +15,9 @@ pub struct Config {
     pub lpfrun: &'static [&'static str],
     /// A command in front of the program. A word that ends in `.c` is built from `support/`.
     pub wrapper: &'static [&'static str],
+    /// The features of the crate `lpf` that Rust programs are built with, and the environment of that build.
+    pub features: &'static [&'static str],
+    pub build_env: &'static [(&'static str, &'static str)],
     /// Runs each case at one process count, with smaller sizes and a longer timeout.
     pub light: bool,
 }
@@ -37,6 +40,8 @@ pub const PTHREAD: Config = Config {
     before: &[],
     lpfrun: &[],
     wrapper: &[],
+    features: &[],
+    build_env: &[],
     light: false,
 };
 

@@ -2,11 +2,13 @@
 
 use crate::build::{Installation, Program};
 use crate::configs::Config;
+use crate::rust;
 use crate::suite::Launch;
 use anyhow::{Context, Result};
 use rustix::process::{Pid, Signal, kill_process};
 use std::ffi::OsString;
 use std::fs;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 use tempfile::NamedTempFile;
@@ -23,6 +25,21 @@ pub struct Launcher {
 
 impl Launcher {
     pub fn new(config: &Config, count: u32, launch: &Launch, program: &Program) -> Result<Self> {
+        let mut launcher = if program.source == rust::program().source {
+            let mut launcher = Self::of(config, count, launch, rust::built(config, rust::SUITE)?)?;
+            launcher
+                .words
+                .extend([format!("--engine={}", config.engine), format!("--procs={count}")].map(Into::into));
+            launcher
+        } else {
+            Self::of(config, count, launch, Installation::of(config)?.program(program)?)?
+        };
+        launcher.words.extend(config.light.then(|| "--light".into()));
+        Ok(launcher)
+    }
+
+    /// For an executable that knows nothing of the harness.
+    pub fn of(config: &Config, count: u32, launch: &Launch, executable: PathBuf) -> Result<Self> {
         let installation = Installation::of(config)?;
         let mut words: Vec<OsString> = config.before.iter().map(Into::into).collect();
         words.extend(launch.before.iter().map(Into::into));
@@ -33,9 +50,13 @@ impl Launcher {
         for word in config.wrapper {
             words.push(if word.ends_with(".c") { installation.wrapper(word)?.into() } else { word.into() });
         }
-        words.push(installation.program(program)?.into());
-        words.extend(config.light.then(|| "--light".into()));
+        words.push(executable.into());
         Ok(Self { words, slowdown: if config.light { LIGHT_SLOWDOWN } else { 1 } })
+    }
+
+    /// The same without `lpfrun`.
+    pub fn direct(executable: PathBuf) -> Self {
+        Self { words: vec![executable.into()], slowdown: 1 }
     }
 
     /// The command line, for repeating a job by hand.
@@ -44,18 +65,22 @@ impl Launcher {
     }
 
     pub fn start(&self, arguments: &[&str]) -> Result<Job> {
+        self.start_with(|command, log| _ = command.arg(format!("--log={}", log.display())).args(arguments))
+    }
+
+    /// `adjust` gets the command and the path of the log, and may add arguments or redirect streams.
+    pub fn start_with(&self, adjust: impl FnOnce(&mut Command, &Path)) -> Result<Job> {
         let log = tempfile::Builder::new().append(true).tempfile_in(env!("CARGO_TARGET_TMPDIR"))?;
-        let child = Command::new(&self.words[0])
+        let mut command = Command::new(&self.words[0]);
+        command
             .args(&self.words[1..])
-            .arg(format!("--log={}", log.path().display()))
-            .args(arguments)
             // Cargo's search path could put another build of the library before the installed one.
             .env_remove("LD_LIBRARY_PATH")
             .stdin(Stdio::null())
             .stdout(log.as_file().try_clone()?)
-            .stderr(log.as_file().try_clone()?)
-            .spawn()
-            .with_context(|| format!("cannot start {}", self.command_line()))?;
+            .stderr(log.as_file().try_clone()?);
+        adjust(&mut command, log.path());
+        let child = command.spawn().with_context(|| format!("cannot start {}", self.command_line()))?;
         Ok(Job { child, log, slowdown: self.slowdown })
     }
 }

@@ -3,12 +3,14 @@
 mod batch;
 mod build;
 mod configs;
+mod examples;
 mod headers;
 mod job;
 mod kills;
 mod model;
 mod random;
 mod report;
+mod rust;
 mod selftest;
 mod suite;
 mod transcript;
@@ -44,12 +46,14 @@ fn main() -> Result<ExitCode> {
     }
     let is_selected = |name: &str| !arguments.is_filtered_out(&Trial::test(name, || Ok(())));
 
-    let suites = suite::discover()?;
+    let mut suites = suite::discover()?;
+    suites.push(rust::suite()?);
     let mut tests = headers::tests();
     for config in configs::ALL {
         tests.extend(suites.iter().flat_map(|suite| batch::tests(config, suite, is_selected)));
         tests.extend(selftest::tests(config, is_selected)?);
         tests.extend(model::tests(config));
+        tests.extend(examples::tests(config));
         tests.extend((config.name == configs::SHM.name).then(kills::test));
     }
 

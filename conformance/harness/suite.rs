@@ -66,14 +66,7 @@ pub fn read(source: PathBuf) -> Result<Arc<Suite>> {
     let name = source.file_stem().unwrap_or_default().to_string_lossy().into_owned();
     let mut program = build::Program::new(source);
     let mut cases = Vec::new();
-    let mut defaults = Case {
-        name: "main".into(),
-        counts: DEFAULT_COUNTS.to_vec(),
-        on: Vec::new(),
-        timeout: Duration::from_secs(30),
-        launch: Launch::default(),
-        debug: false,
-    };
+    let mut defaults = Case::default();
     // Facts above the first preprocessor line hold for the file, and later ones for the next case.
     let mut next_case: Option<Case> = None;
 
@@ -100,8 +93,21 @@ pub fn read(source: PathBuf) -> Result<Arc<Suite>> {
     Ok(Arc::new(Suite { name, program, cases, may_warn: false }))
 }
 
+impl Default for Case {
+    fn default() -> Self {
+        Self {
+            name: "main".into(),
+            counts: DEFAULT_COUNTS.to_vec(),
+            on: Vec::new(),
+            timeout: Duration::from_secs(30),
+            launch: Launch::default(),
+            debug: false,
+        }
+    }
+}
+
 impl Case {
-    fn set(&mut self, key: &str, words: Vec<String>) -> Result<()> {
+    pub fn set(&mut self, key: &str, words: Vec<String>) -> Result<()> {
         ensure!(!words.is_empty(), "`{key}` has no value");
         match key {
             "procs" => self.counts = words.iter().map(|word| word.parse()).collect::<Result<_, _>>()?,

@@ -8,7 +8,7 @@ use crate::job::{Ended, Launcher};
 use crate::report::Outcome;
 use crate::suite::Launch;
 use crate::transcript::{End, judge};
-use crate::{DEFAULT_COUNTS, Test, build, random};
+use crate::{DEFAULT_COUNTS, Test, build, random, rust};
 use anyhow::{Result, anyhow, bail};
 use program::Program;
 use proptest::prelude::*;
@@ -19,8 +19,15 @@ use std::time::Duration;
 const TIMEOUT: Duration = Duration::from_secs(60);
 
 pub fn tests(config: &'static Config) -> Vec<Test> {
-    let test = |count| Test::new(config.name, format!("model/p{count}"), move || check(config, count));
-    config.counts(DEFAULT_COUNTS).into_iter().map(test).collect()
+    let mut tests = Vec::new();
+    for count in config.counts(DEFAULT_COUNTS) {
+        let in_c = build::Program::new(build::source("programs/interpreter.c"));
+        for (name, interpreter) in [("model", in_c), ("rust/model", rust::program())] {
+            let run = move || check(config, count, &interpreter);
+            tests.push(Test::new(config.name, format!("{name}/p{count}"), run));
+        }
+    }
+    tests
 }
 
 /// One strategy for each program of a batch.
@@ -34,9 +41,8 @@ fn strategies(p: usize, is_light: bool) -> Vec<BoxedStrategy<Program>> {
         .collect()
 }
 
-fn check(config: &Config, count: u32) -> Result<()> {
-    let interpreter = build::Program::new(build::source("programs/interpreter.c"));
-    let launcher = Launcher::new(config, count, &Launch::default(), &interpreter)?;
+fn check(config: &Config, count: u32, interpreter: &build::Program) -> Result<()> {
+    let launcher = Launcher::new(config, count, &Launch::default(), interpreter)?;
     let p = count as usize;
     let mut runner = random::runner(count)?;
     let trees = strategies(p, config.light).into_iter().map(|strategy| strategy.new_tree(&mut runner));

@@ -1,4 +1,4 @@
-//! The sequential model, and the script that tells `programs/interpreter.c` what to do and to expect.
+//! The sequential model, and the script that tells the interpreters, in C and Rust, what to do and to expect.
 
 use super::program::{ARENAS, Place, Program, Run, locate};
 use std::fmt::Write;

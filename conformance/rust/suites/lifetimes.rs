@@ -245,3 +245,37 @@ pub fn destructors_panic_with_transfers_queued() {
     })
     .unwrap();
 }
+
+pub fn a_reducer_drops_its_operand_and_all_that_is_queued(cx: &mut Context) -> Result {
+    for len in LENGTHS {
+        let operand = cx.local(vec![1u64; len]);
+        let (region, mut handles) = (operand.at(..), Some((operand, queue(cx, len)?)));
+        let mut decoy = Vec::new();
+        cx.allreduce_slice(region, |a, b| {
+            if let Some(handles) = handles.take() {
+                drop(handles);
+                decoy = vec![3u64; len];
+            }
+            assert_eq!(b, 1);
+            a + b
+        })?;
+        assert!(decoy.iter().all(|&word| word == 3));
+        drop(handles);
+        sync_among_decoys(cx, len)?;
+    }
+    Ok(())
+}
+
+//@ procs: 2 3 7
+pub fn a_reducer_panics_with_transfers_queued() {
+    for len in LENGTHS {
+        fails(ErrorKind::Panic, "a destructor", |cx| {
+            let mut handles = Some((queue(cx, len)?, cx.local(vec![1u64; len])));
+            let region = handles.as_ref().unwrap().1.at(..);
+            cx.allreduce_slice(region, |a, _| {
+                let _dropped = (Bomb, handles.take());
+                a
+            })
+        });
+    }
+}

@@ -92,3 +92,15 @@ pub fn a_hundred_thousand_arrive_in_order(cx: &mut Context) -> Result {
     assert!(cx.inbox::<u64>()?.iter().map(|(_, word)| word).eq(pattern(previous(cx), len).chunks(1)));
     Ok(())
 }
+
+pub fn they_wait_over_collectives(cx: &mut Context) -> Result {
+    let p = cx.nprocs();
+    cx.send(&[1u32], next(cx))?;
+    assert_eq!(cx.allreduce(1, |a, b| a + b)?, p);
+    cx.send(&[2u32], next(cx))?;
+    assert_eq!(cx.allgather_var(b"not a message")?.concat(), b"not a message".repeat(p));
+    cx.send(&[3u32], next(cx))?;
+    cx.allreduce_slice(&mut vec![1u64; scaled(300_000, 30_000)], |a, b| a + b)?;
+    assert!(cx.inbox::<u32>()?.iter().eq([&[1][..], &[2], &[3]].map(|words| (previous(cx), words))));
+    Ok(())
+}

@@ -63,7 +63,8 @@ pub fn a_nested_section_leaves_the_queue_alone(cx: &mut Context) -> Result {
 }
 
 pub fn a_nested_failure_stays_inside(cx: &mut Context) -> Result {
-    let failures: [(ErrorKind, fn(&Context) -> Result); 3] = [
+    type Failure = fn(&Context) -> Result;
+    let failures: [(ErrorKind, Failure); 3] = [
         (ErrorKind::Other, |_| Err(Error::other("no luck"))),
         (ErrorKind::Pid, |inner| inner.send(&[0u8], inner.nprocs())),
         (ErrorKind::Panic, |_| {
