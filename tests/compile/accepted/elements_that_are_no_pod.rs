@@ -1,0 +1,9 @@
+//! Any bytes may arrive, so any bytes must be a valid element.
+
+fn main() -> lpf::Result {
+    lpf::run(|cx| {
+        let flags = cx.buffer(vec![1u8]);
+        drop(flags);
+        cx.sync()
+    })
+}

@@ -1,0 +1,13 @@
+//! Buffers and messages are aligned to 64 bytes, and no more.
+
+fn main() -> lpf::Result {
+    lpf::run(|cx| {
+        #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+        #[repr(C, align(128))]
+        struct Wide([u8; 128]);
+
+        let row = cx.zeroed::<Wide>(1)?;
+        assert!(row.view(cx).as_ptr().is_aligned());
+        cx.send(row.view(cx), 0)
+    })
+}
