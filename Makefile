@@ -1,4 +1,5 @@
 # make install [PREFIX=dir] [DESTDIR=dir] [PROFILE=name]   builds and installs the C library and the tools
+#     [MPICC=wrapper|none] [MPIEXEC=launcher] [IBVERBS=none]   with the MPI of mpicc and with verbs, if found
 # make test                                                runs every test
 
 PREFIX ?= /usr/local

@@ -11,5 +11,10 @@ fn main() -> std::io::Result<()> {
     println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,liblpf.so.{}", env!("CARGO_PKG_VERSION_MAJOR"));
     // Exit handlers and the root context outlive any `dlclose`.
     println!("cargo::rustc-cdylib-link-arg=-Wl,-z,nodelete");
+    // Where MPI's library is, if the loader would not look there. `scripts/cargo-mpi` sets it.
+    println!("cargo::rerun-if-env-changed=LPF_MPI_RPATH");
+    if let Some(path) = std::env::var("LPF_MPI_RPATH").ok().filter(|path| !path.is_empty()) {
+        println!("cargo::rustc-cdylib-link-arg=-Wl,-rpath,{path}");
+    }
     Ok(())
 }

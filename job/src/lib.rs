@@ -3,6 +3,7 @@
 
 mod board;
 mod cpus;
+mod door;
 mod engine;
 pub mod host;
 mod link;

@@ -1,4 +1,4 @@
-use std::{env, ffi::OsString};
+use std::{env, ffi::OsString, path::PathBuf};
 
 use crate::{Engine, Error, var};
 
@@ -34,6 +34,10 @@ pub struct Settings {
     pub bsplib_max_hp_regs: usize,
     /// The size in bytes above which an MPI message is split.
     pub max_mpi_message: usize,
+    /// Whether the job ends with a profile.
+    pub profile: bool,
+    /// The file for a trace of the supersteps.
+    pub trace: Option<PathBuf>,
 }
 
 const LARGEST_MPI_COUNT: usize = i32::MAX as usize;
@@ -77,6 +81,8 @@ impl Settings {
             bsplib_max_hp_regs: read(&lookup, var::BSPLIB_MAX_HP_REGS, "a count or unlimited", cap)?
                 .unwrap_or(usize::MAX),
             max_mpi_message: read(&lookup, var::MAX_MPI_MESSAGE, &sizes, size)?.unwrap_or(LARGEST_MPI_COUNT),
+            profile: read(&lookup, var::PROFILE, "0 or 1", switch)?.unwrap_or(false),
+            trace: lookup(var::TRACE).filter(|path| !path.is_empty()).map(Into::into),
         })
     }
 }
@@ -115,6 +121,8 @@ mod tests {
             bsplib_safe: true,
             bsplib_max_hp_regs: usize::MAX,
             max_mpi_message: 2_147_483_647,
+            profile: false,
+            trace: None,
         };
         assert_eq!(settings(&[(var::ENGINE, ""), (var::PROCS, "")]), Ok(defaults));
     }
@@ -130,6 +138,8 @@ mod tests {
             ("LPF_BSPLIB_SAFETY_MODE", "0"),
             ("LPF_BSPLIB_MAX_HP_REGS", "7"),
             ("LPF_MPI_MAX_MSG_SIZE", "100"),
+            ("LPF_PROFILE", "1"),
+            ("LPF_TRACE", "/a/trace"),
         ]);
         let expected = Settings {
             engine: Some(Engine::Shm),
@@ -140,6 +150,8 @@ mod tests {
             bsplib_safe: false,
             bsplib_max_hp_regs: 7,
             max_mpi_message: 100,
+            profile: true,
+            trace: Some("/a/trace".into()),
         };
         assert_eq!(read, Ok(expected));
     }
@@ -156,6 +168,7 @@ mod tests {
             (var::SPIN, "busy"),
             (var::LOG_LEVEL, "-1"),
             (var::BSPLIB_SAFE, "2"),
+            (var::PROFILE, "yes"),
             (var::BSPLIB_MAX_HP_REGS, "many"),
             (var::MAX_MPI_MESSAGE, "2147483648"),
         ] {

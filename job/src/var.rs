@@ -16,6 +16,10 @@ pub const BSPLIB_SAFE: &str = "LPF_BSPLIB_SAFETY_MODE";
 pub const BSPLIB_MAX_HP_REGS: &str = "LPF_BSPLIB_MAX_HP_REGS";
 /// The size in bytes above which an MPI message is split.
 pub const MAX_MPI_MESSAGE: &str = "LPF_MPI_MAX_MSG_SIZE";
+/// 1 for a profile of the job at its end.
+pub const PROFILE: &str = "LPF_PROFILE";
+/// The file to write a trace of the supersteps to.
+pub const TRACE: &str = "LPF_TRACE";
 /// A [`Pinning`](crate::Pinning).
 pub const PINNING: &str = "LPF_PROC_PINNING";
 /// Which process of which job this is, as [`Host::ticket`](crate::host::Host::ticket) writes it.

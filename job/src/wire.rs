@@ -29,7 +29,7 @@ pub(crate) const SPENT: u32 = 3;
 
 pub(crate) fn send(socket: &UnixStream, words: &[u32], files: &[BorrowedFd]) -> io::Result<()> {
     let bytes: Vec<u8> = words.iter().flat_map(|word| word.to_ne_bytes()).collect();
-    let mut space = [MaybeUninit::new(0); cmsg_space!(ScmRights(3))];
+    let mut space = [MaybeUninit::new(0); cmsg_space!(ScmRights(4))];
     let mut control = SendAncillaryBuffer::new(&mut space);
     assert!(control.push(SendAncillaryMessage::ScmRights(files)));
     retry_on_intr(|| net::sendmsg(socket, &[IoSlice::new(&bytes)], &mut control, SendFlags::NOSIGNAL))?;
@@ -38,7 +38,7 @@ pub(crate) fn send(socket: &UnixStream, words: &[u32], files: &[BorrowedFd]) -> 
 
 pub(crate) fn receive<const N: usize>(socket: &UnixStream) -> io::Result<([u32; N], Vec<OwnedFd>)> {
     let mut words = [[0; 4]; N];
-    let mut space = [MaybeUninit::new(0); cmsg_space!(ScmRights(3))];
+    let mut space = [MaybeUninit::new(0); cmsg_space!(ScmRights(4))];
     let mut control = RecvAncillaryBuffer::new(&mut space);
     let mut buffers = [IoSliceMut::new(words.as_flattened_mut())];
     let received =

@@ -12,7 +12,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use lpf_job::Engine;
 
-use crate::CannotRun;
+use crate::{CannotRun, mpi::Mpi};
 
 /// The compiler that a wrapper runs.
 #[derive(Clone, Copy, Debug)]
@@ -109,7 +109,7 @@ impl Request {
         self.passed.push(word);
     }
 
-    fn arguments(&self, prefix: &Path) -> Vec<OsString> {
+    fn arguments(&self, prefix: &Path, mpi: &Mpi) -> Vec<OsString> {
         let with_path =
             |flag: &str, path: &str| OsString::from_iter([flag.as_ref(), prefix.join(path).as_os_str()]);
         let mut words = Vec::new();
@@ -117,6 +117,7 @@ impl Request {
         words.push(with_path("-I", "include"));
         words.extend(self.bsplib.then(|| with_path("-I", "include/bsp")));
         words.extend(self.mcbsp.then(|| "-DLPF_USE_MCBSP_API=1".into()));
+        words.extend(mpi.compile.iter().map(Into::into));
         words.push("-fPIC".into());
         // Without an input, as in `lpfcc -v`, a linker flag would make the compiler link.
         if self.stops_early || !self.has_input {
@@ -139,9 +140,15 @@ impl Request {
             (self.debug, "-llpf_debug"),
             (true, "-llpf"),
             (true, "-Wl,--pop-state"),
-            (self.libc, "-lc"),
         ];
         words.extend(flags.into_iter().filter(|(wanted, _)| *wanted).map(|(_, flag)| flag.into()));
+        if !mpi.link.is_empty() {
+            // For programs that call MPI themselves, whichever engine they name.
+            words.push("-Wl,--push-state,--as-needed".into());
+            words.extend(mpi.link.iter().map(Into::into));
+            words.push("-Wl,--pop-state".into());
+        }
+        words.extend(self.libc.then(|| "-lc".into()));
         words
     }
 }
@@ -165,7 +172,7 @@ fn wrap(tool: &str, Compiler { default, variable }: Compiler, implied: &[&str]) 
         let prefix = crate::prefix()?;
         let library = prefix.join("lib/liblpf.so");
         ensure!(library.exists(), "{} is missing; `make install` installs the C library", library.display());
-        request.arguments(&prefix)
+        request.arguments(&prefix, &Mpi::installed()?.unwrap_or_default())
     };
     if !request.show {
         let cause = Command::new(&compiler).args(arguments).exec();

@@ -1,6 +1,7 @@
 //! The launcher and the compiler wrappers of lpf.
 
 pub mod compile;
+mod mpi;
 pub mod run;
 
 use std::{
@@ -40,14 +41,19 @@ impl std::fmt::Display for CannotRun {
 
 impl std::error::Error for CannotRun {}
 
-/// Reports an error in one line. Its status is 1, or the shell's for a program that cannot be run.
+/// 1, or the shell's status for a program that cannot be run.
+fn status_for(error: &anyhow::Error) -> u8 {
+    match error.downcast_ref() {
+        Some(CannotRun(_, cause)) if cause.kind() == io::ErrorKind::NotFound => 127,
+        Some(_) => 126,
+        None => 1,
+    }
+}
+
+/// Reports an error in one line.
 fn conclude(tool: &str, outcome: Result<u8>) -> ExitCode {
     ExitCode::from(outcome.unwrap_or_else(|error| {
         say(tool, format_args!("{error:#}"));
-        match error.downcast_ref() {
-            Some(CannotRun(_, cause)) if cause.kind() == io::ErrorKind::NotFound => 127,
-            Some(_) => 126,
-            None => 1,
-        }
+        status_for(&error)
     }))
 }

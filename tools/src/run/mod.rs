@@ -1,8 +1,9 @@
-//! `lpfrun`: the command line becomes [`Options`], those become a [`Job`], and a [`Launcher`] runs it.
+//! `lpfrun`: the command line becomes [`Options`], those become a [`Job`], and [`local`] or [`mpi`] runs it.
 
 mod job;
 mod linked;
 mod local;
+mod mpi;
 mod options;
 mod pinning;
 
@@ -14,23 +15,17 @@ use std::{
 use anyhow::Result;
 use lpf_job::Engine;
 
+use crate::mpi::Mpi;
 use job::Job;
 use options::Options;
 
-/// Runs a job to its end, and gives the status to exit with.
-type Launcher = fn(&Job) -> Result<u8>;
+const LOCAL_ENGINES: [Engine; 2] = [Engine::Pthread, Engine::Shm];
 
-/// How jobs on `engine` are run; `None` if this build lacks the engine.
-fn launcher(engine: Engine) -> Option<Launcher> {
-    match engine {
-        Engine::Pthread | Engine::Shm => Some(local::launch),
-        Engine::MpiRma | Engine::MpiMsg | Engine::Ibverbs | Engine::Hybrid => None,
-    }
-}
-
-fn built_engines() -> String {
-    let built = Engine::ALL.into_iter().filter(|&engine| launcher(engine).is_some());
-    built.map(Engine::name).collect::<Vec<_>>().join(", ")
+fn built_engines(mpi: Option<&Mpi>) -> String {
+    let is_built = |engine: &Engine| {
+        LOCAL_ENGINES.contains(engine) || mpi.is_some_and(|mpi| mpi.engines.contains(engine))
+    };
+    Engine::ALL.into_iter().filter(is_built).map(Engine::name).collect::<Vec<_>>().join(", ")
 }
 
 /// Runs the launcher called `tool`.
@@ -39,18 +34,25 @@ pub fn main(tool: &'static str) -> ExitCode {
 }
 
 fn run(tool: &'static str) -> Result<u8> {
-    let options = Options::parse(crate::arguments())?;
+    let mut words = crate::arguments().peekable();
+    if words.next_if_eq(mpi::AGENT).is_some() {
+        return mpi::be_agent(tool, words);
+    }
+    let (options, mpi) = (Options::parse(words)?, Mpi::installed()?);
     if options.help {
-        io::stdout().write_all(options::usage(tool).as_bytes())?;
+        io::stdout().write_all(options::usage(tool, mpi.as_ref()).as_bytes())?;
         return Ok(0);
     }
-    let job = Job::plan(tool, &options)?;
+    let (job, launcher) = Job::plan(tool, &options, mpi.as_ref())?;
     if options.verbose {
-        job.describe();
+        job.describe(launcher.as_ref());
     }
     if options.show {
-        io::stdout().write_all(&job.as_shell_line()?)?;
+        io::stdout().write_all(&job.as_shell_line(launcher.as_ref())?)?;
         return Ok(0);
     }
-    (job.launcher)(&job)
+    match launcher {
+        Some(launcher) => mpi::launch(&job, &launcher),
+        None => local::launch(&job),
+    }
 }

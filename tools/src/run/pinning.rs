@@ -1,12 +1,13 @@
 //! Which CPUs each process gets.
 
-use std::{collections::BTreeMap, fs};
+use std::{collections::BTreeMap, fs, num::NonZero};
 
 use anyhow::{Context, Result};
 use lpf_job::Pinning;
-use rustix::thread::{CpuSet, sched_getaffinity};
+use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Policy {
     None,
     /// Neighbouring pids are as close as can be.
@@ -33,7 +34,7 @@ impl Policy {
         if self == Self::None {
             return Ok(Pinning(Vec::new()));
         }
-        Ok(self.place_on(&machine().context("-pinning cannot read the machine's topology")?, procs as usize))
+        Ok(self.place_on(&machine()?, procs as usize))
     }
 
     /// A process gets a whole core while there are enough of them, and otherwise one hardware thread.
@@ -53,7 +54,69 @@ impl Policy {
     }
 }
 
+/// A level of the machine.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub enum Unit {
+    Thread,
+    Core,
+    Socket,
+}
+
+impl Unit {
+    pub fn named(name: &str) -> Option<Self> {
+        match name {
+            "hwthread" => Some(Self::Thread),
+            "core" => Some(Self::Core),
+            "socket" => Some(Self::Socket),
+            _ => None,
+        }
+    }
+
+    /// How many of them we may use.
+    pub fn count(self) -> Result<u32> {
+        Ok(self.all_of(&machine()?).len() as u32)
+    }
+
+    fn all_of(self, machine: &Machine) -> Vec<Vec<usize>> {
+        match self {
+            Self::Thread => machine.iter().flatten().flatten().map(|&cpu| vec![cpu]).collect(),
+            Self::Core => machine.concat(),
+            Self::Socket => machine.iter().map(|cores| cores.concat()).collect(),
+        }
+    }
+}
+
+/// MPICH's `-bind-to unit:count`: each rank of a host gets the next `count` units.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Binding {
+    pub unit: Unit,
+    pub count: NonZero<u32>,
+}
+
+impl Binding {
+    /// Confines this process, which is `rank` of the `ranks` on its host.
+    pub fn apply(self, rank: u32, ranks: u32) -> Result<()> {
+        let mut cpus = CpuSet::new();
+        self.cpus_on(&machine()?, rank as usize, ranks as usize).into_iter().for_each(|cpu| cpus.set(cpu));
+        Ok(sched_setaffinity(None, &cpus)?)
+    }
+
+    /// Ranks take turns at the sockets, but are left unbound rather than made to share a core.
+    fn cpus_on(self, machine: &Machine, rank: usize, ranks: usize) -> Vec<usize> {
+        let units = self.unit.all_of(machine);
+        let count = units.len().min(self.count.get() as usize);
+        if ranks * count > units.len() && !matches!(self.unit, Unit::Socket) {
+            return units.concat();
+        }
+        units.iter().cycle().skip(rank * count).take(count).flatten().copied().collect()
+    }
+}
+
 fn machine() -> Result<Machine> {
+    read_machine().context("cannot read the machine's topology")
+}
+
+fn read_machine() -> Result<Machine> {
     let usable = sched_getaffinity(None)?;
     let mut sockets = BTreeMap::<i64, BTreeMap<usize, Vec<usize>>>::new();
     for cpu in (0..CpuSet::MAX_CPU).filter(|&cpu| usable.is_set(cpu)) {
@@ -71,8 +134,23 @@ fn machine() -> Result<Machine> {
 mod tests {
     use super::*;
 
+    fn two_sockets() -> Machine {
+        vec![vec![vec![0, 4], vec![1, 5]], vec![vec![2, 6], vec![3, 7]]]
+    }
+
     fn on_two_sockets(policy: Policy, procs: usize) -> Vec<Vec<usize>> {
-        policy.place_on(&vec![vec![vec![0, 4], vec![1, 5]], vec![vec![2, 6], vec![3, 7]]], procs).0
+        policy.place_on(&two_sockets(), procs).0
+    }
+
+    #[test]
+    fn ranks_are_bound_in_turn_and_share_no_core() {
+        let bound = |unit, count, rank, ranks| {
+            Binding { unit, count: NonZero::new(count).unwrap() }.cpus_on(&two_sockets(), rank, ranks)
+        };
+        assert_eq!(bound(Unit::Thread, 3, 1, 2), [5, 2, 6]);
+        assert_eq!(bound(Unit::Core, 1, 3, 4), [3, 7]);
+        assert_eq!(bound(Unit::Core, 1, 3, 5).len(), 8);
+        assert_eq!(bound(Unit::Socket, 1, 3, 5), [2, 6, 3, 7]);
     }
 
     #[test]

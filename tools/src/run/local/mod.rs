@@ -5,12 +5,12 @@
 //! dies, so that even SIGKILL leaves nothing behind. The job stays in the user's process group, where the
 //! terminal's input and Ctrl-Z reach it.
 
-mod keeper;
-mod os;
+pub mod keeper;
+pub mod os;
 mod ranks;
-mod supervisor;
-mod tagger;
-mod verdict;
+pub mod supervisor;
+pub mod tagger;
+pub mod verdict;
 
 use anyhow::{Context, Result};
 use nix::sys::signal::Signal;
@@ -18,9 +18,22 @@ use rustix::process::{Pid, WaitOptions, getpid, kill_process, waitpid};
 
 use super::Job;
 use os::{Inheritance, Process, Signals};
-use verdict::Exit;
+use verdict::{Exit, Verdict};
+
+/// What a keeper heeds besides its ranks.
+pub struct Watch {
+    /// The process without which the ranks must not go on.
+    pub front: Process,
+    pub signals: Signals,
+    pub inheritance: Inheritance,
+}
 
 pub fn launch(job: &Job) -> Result<u8> {
+    with_keeper(job, |watch| keeper::run(job, watch))
+}
+
+/// Becomes the front, and has the keeper run `keep` and report its verdict.
+pub fn with_keeper(job: &Job, keep: impl FnOnce(&Watch) -> Result<Verdict>) -> Result<u8> {
     let (signals, inheritance) = Inheritance::take_over()?;
     let front = Process::open(getpid()).context("cannot watch processes, which needs Linux 5.3")?;
     // A shell that runs us by exec may leave us children, such as the reader of our output.
@@ -28,7 +41,13 @@ pub fn launch(job: &Job) -> Result<u8> {
     os::adopt_orphans()?;
     match os::fork().context("cannot start the job")? {
         Some(keeper) => relay(job, keeper, &signals, &strangers),
-        None => keeper::run(job, &front, &signals, inheritance),
+        None => {
+            let verdict = keep(&Watch { front, signals, inheritance })?;
+            // Standard error may block for good.
+            os::die_with_parent()?;
+            verdict.lines.iter().for_each(|line| crate::say(job.tool, line));
+            Ok(verdict.status)
+        }
     }
 }
 

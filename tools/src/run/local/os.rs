@@ -100,6 +100,12 @@ impl Inheritance {
     }
 }
 
+/// Has `command` start in a session of its own, without a controlling terminal.
+pub fn leave_session(command: &mut Command) {
+    // SAFETY: between fork and exec the closure makes one system call.
+    unsafe { command.pre_exec(|| Ok(process::setsid().map(drop)?)) };
+}
+
 /// As under `nohup`.
 fn is_ignored(signal: Signal) -> bool {
     // SAFETY: zeros are a valid sigaction, and with no new action the call only fills in the current one.

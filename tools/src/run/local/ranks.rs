@@ -3,6 +3,8 @@
 //! A rank has a *child*, which we started, and may get a *member*, which attaches through `lpf_job::link`. They
 //! are the same process unless the program runs under a wrapper such as a shell or a debugger.
 
+use std::ops::Range;
+
 use lpf_job::{
     Engine,
     host::{Host, Lifeline},
@@ -44,6 +46,8 @@ pub struct Ranks<'a> {
     host: &'a Host,
     /// Whether the one OS process holds the whole job, so that it may exit when and how it likes.
     threads: bool,
+    /// The job's rank of our first.
+    first: u32,
     ranks: Vec<Rank>,
     any_member: bool,
     first_absent: Option<u32>,
@@ -51,11 +55,12 @@ pub struct Ranks<'a> {
 }
 
 impl<'a> Ranks<'a> {
-    pub fn new(host: &'a Host, engine: Engine) -> Self {
+    pub fn new(host: &'a Host, engine: Engine, first: u32) -> Self {
         let threads = engine == Engine::Pthread;
         Self {
             host,
             threads,
+            first,
             ranks: Vec::new(),
             any_member: false,
             first_absent: None,
@@ -63,8 +68,8 @@ impl<'a> Ranks<'a> {
         }
     }
 
-    pub fn started(&self) -> u32 {
-        self.ranks.len() as u32
+    pub fn started(&self) -> Range<u32> {
+        self.first..self.first + self.ranks.len() as u32
     }
 
     pub fn add(&mut self, child: Pid) {
@@ -72,7 +77,10 @@ impl<'a> Ranks<'a> {
     }
 
     pub fn of_child(&self, pid: Pid) -> Option<u32> {
-        self.ranks.iter().position(|rank| rank.child == pid && rank.exit.is_none()).map(|rank| rank as u32)
+        self.ranks
+            .iter()
+            .position(|rank| rank.child == pid && rank.exit.is_none())
+            .map(|index| self.first + index as u32)
     }
 
     pub fn any_running(&self) -> bool {
@@ -80,27 +88,27 @@ impl<'a> Ranks<'a> {
     }
 
     pub fn running_member(&self, rank: u32) -> Option<&Process> {
-        self.ranks[rank as usize].running_member()
+        self.ranks[(rank - self.first) as usize].running_member()
     }
 
     /// Whether `rank` can have no further member. On threads, a script may run one program after another.
     pub fn is_spent(&self, rank: u32) -> bool {
-        !self.threads && self.ranks[rank as usize].member.is_some()
+        !self.threads && self.ranks[(rank - self.first) as usize].member.is_some()
     }
 
     pub fn attach(&mut self, rank: u32, member: Member) -> Option<Failure> {
-        self.ranks[rank as usize].member = Some(member);
+        self.ranks[(rank - self.first) as usize].member = Some(member);
         self.any_member = true;
         self.first_absent.map(Failure::Absent)
     }
 
     pub fn member_ended(&mut self, rank: u32) -> Option<Failure> {
-        self.ranks[rank as usize].member.as_mut()?.running = false;
+        self.ranks[(rank - self.first) as usize].member.as_mut()?.running = false;
         (!self.threads && !self.host.has_finished(rank)).then_some(Failure::Unfinished(rank))
     }
 
     pub fn child_ended(&mut self, rank: u32, exit: Exit) -> Option<Failure> {
-        let entry = &mut self.ranks[rank as usize];
+        let entry = &mut self.ranks[(rank - self.first) as usize];
         entry.exit = Some(exit);
         let failed = exit != Exit::SUCCESS;
         if failed {
@@ -134,13 +142,13 @@ impl<'a> Ranks<'a> {
         first.map(Exit::status).or(self.first_bad_status).unwrap_or(0)
     }
 
-    pub fn judge(&self, failure: Failure) -> Verdict {
+    pub fn judge(&self, failure: Failure, name: &dyn Fn(u32) -> String) -> Verdict {
         let (Failure::Unfinished(rank)
         | Failure::Absent(rank)
         | Failure::Wrapper(rank)
         | Failure::Alone(rank)) = failure;
-        let Rank { exit, member, .. } = &self.ranks[rank as usize];
-        let who = if self.threads { "the program".into() } else { format!("process {rank}") };
+        let Rank { exit, member, .. } = &self.ranks[(rank - self.first) as usize];
+        let who = name(rank);
         match failure {
             Failure::Unfinished(_) => {
                 // A wrapper need not pass the status on.

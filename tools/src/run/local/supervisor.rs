@@ -18,7 +18,7 @@ use rustix::{
 };
 
 use super::{
-    Job,
+    Job, Watch,
     os::{self, Process, Signals},
     ranks::{Failure, Member, Ranks},
     verdict::{Exit, Verdict},
@@ -27,7 +27,7 @@ use super::{
 /// How long signal handlers, wrappers and pipelines get to write their last words before they are killed.
 pub const GRACE: Duration = Duration::from_millis(400);
 /// The processes started between two looks at those that already run.
-const BATCH: u32 = 16;
+const BATCH: usize = 16;
 
 /// What a readable descriptor means.
 #[derive(Clone, Copy)]
@@ -37,6 +37,14 @@ enum Event {
     Call,
     Hello,
     MemberEnded(u32),
+}
+
+/// What the keeper of a part of a job passes on as it happens.
+pub enum Milestone {
+    /// A rank's program has attached.
+    Joined,
+    /// A rank ends the job. Unless `awaited`, nobody can be waiting for it.
+    Failing { awaited: bool },
 }
 
 enum Cause {
@@ -49,6 +57,7 @@ pub struct Supervisor<'a> {
     job: &'a Job,
     host: &'a Host,
     signals: &'a Signals,
+    notify: &'a dyn Fn(Milestone),
     epoll: Epoll,
     /// By descriptor, like `callers`.
     events: HashMap<u64, Event>,
@@ -64,15 +73,23 @@ pub struct Supervisor<'a> {
 }
 
 impl<'a> Supervisor<'a> {
-    pub fn new(job: &'a Job, host: &'a Host, front: &Process, signals: &'a Signals) -> Result<Self> {
+    /// For the ranks from `first` on.
+    pub fn new(
+        job: &'a Job,
+        host: &'a Host,
+        first: u32,
+        Watch { front, signals, .. }: &'a Watch,
+        notify: &'a dyn Fn(Milestone),
+    ) -> Result<Self> {
         let mut supervisor = Self {
             job,
             host,
             signals,
+            notify,
             epoll: Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC)?,
             events: HashMap::new(),
             callers: HashMap::new(),
-            ranks: Ranks::new(host, job.engine),
+            ranks: Ranks::new(host, job.engine, first),
             has_children: true,
             cause: None,
             told: false,
@@ -80,7 +97,7 @@ impl<'a> Supervisor<'a> {
         };
         supervisor.watch(front, Event::FrontEnded)?;
         supervisor.watch(signals, Event::Signal)?;
-        supervisor.watch(host, Event::Call)?;
+        supervisor.watch(&host.door, Event::Call)?;
         Ok(supervisor)
     }
 
@@ -91,11 +108,11 @@ impl<'a> Supervisor<'a> {
         Ok(key)
     }
 
-    /// Returns when nothing is left of the job, or what is left must be killed.
-    pub fn supervise(&mut self, size: u32, start: &mut impl FnMut(u32) -> Result<Pid>) -> Result<()> {
+    /// Starts the ranks below `end`. Returns when nothing is left of them, or what is left must be killed.
+    pub fn supervise(&mut self, end: u32, start: &mut impl FnMut(u32) -> Result<Pid>) -> Result<()> {
         let time_up = self.job.timeout.and_then(|limit| Instant::now().checked_add(limit));
-        while self.cause.is_none() && self.ranks.started() < size {
-            for rank in self.ranks.started()..size.min(self.ranks.started() + BATCH) {
+        while self.cause.is_none() && self.ranks.started().end < end {
+            for rank in (self.ranks.started().end..end).take(BATCH) {
                 self.ranks.add(start(rank)?);
                 self.has_children = true;
             }
@@ -112,13 +129,14 @@ impl<'a> Supervisor<'a> {
             self.check_time(time_up);
         }
         // We may have collected an orphaned member before its own event came up.
-        (0..self.ranks.started()).try_for_each(|rank| self.check_member(rank))
+        self.ranks.started().try_for_each(|rank| self.check_member(rank))
     }
 
     fn check_time(&mut self, time_up: Option<Instant>) {
         let expired = self.deadline.is_none() && time_up.is_some_and(|time| time <= Instant::now());
         if let Some(limit) = self.job.timeout.filter(|_| expired && self.has_children) {
-            self.end(Cause::Timeout(Verdict::timeout(limit, self.host.activities())), Some(Signal::SIGTERM));
+            let activities = (0..self.job.procs.unwrap_or(0)).map(|pid| self.host.activity(pid));
+            self.end(Cause::Timeout(Verdict::timeout(limit, activities)), Some(Signal::SIGTERM));
         }
     }
 
@@ -141,7 +159,7 @@ impl<'a> Supervisor<'a> {
             }
             Event::Signal => self.on_signal()?,
             Event::Call => {
-                if let Some(caller) = self.host.accept().context("cannot let a process join")? {
+                if let Some(caller) = self.host.door.accept().context("cannot let a process join")? {
                     let key = self.watch(&caller, Event::Hello)?;
                     self.callers.insert(key, caller);
                 }
@@ -192,7 +210,7 @@ impl<'a> Supervisor<'a> {
     }
 
     fn on_hello(&mut self, caller: Caller) -> Result<()> {
-        let Some(rank) = self.host.rank_of(&caller).filter(|&rank| rank < self.ranks.started()) else {
+        let Some(rank) = caller.rank().filter(|rank| self.ranks.started().contains(rank)) else {
             return Ok(());
         };
         self.check_member(rank)?;
@@ -209,6 +227,7 @@ impl<'a> Supervisor<'a> {
             if self.told {
                 process.signal(Signal::SIGTERM);
             }
+            (self.notify)(Milestone::Joined);
             let member = Member { process, _lifeline: self.host.admit(caller)?, running: true };
             let failure = self.ranks.attach(rank, member);
             self.fail(failure);
@@ -227,11 +246,12 @@ impl<'a> Supervisor<'a> {
 
     fn fail(&mut self, failure: Option<Failure>) {
         if let Some(failure) = failure {
+            let awaited = !matches!(failure, Failure::Alone(_));
+            if self.cause.is_none() {
+                (self.notify)(Milestone::Failing { awaited });
+            }
             // Processes that wait for nobody get the chance to end by themselves.
-            self.end(
-                Cause::Failure(failure),
-                (!matches!(failure, Failure::Alone(_))).then_some(Signal::SIGTERM),
-            );
+            self.end(Cause::Failure(failure), awaited.then_some(Signal::SIGTERM));
         }
     }
 
@@ -245,16 +265,12 @@ impl<'a> Supervisor<'a> {
         }
     }
 
-    pub fn was_interrupted(&self) -> bool {
-        matches!(self.cause, Some(Cause::Interrupt(_)))
-    }
-
-    pub fn verdict(&mut self) -> Verdict {
+    pub fn verdict(&mut self, name: &dyn Fn(u32) -> String) -> Verdict {
         match self.cause.take() {
-            None => Verdict::silent(self.ranks.status()),
-            Some(Cause::Failure(failure)) => self.ranks.judge(failure),
+            None => Verdict::orderly(self.ranks.status()),
+            Some(Cause::Failure(failure)) => self.ranks.judge(failure, name),
             Some(Cause::Timeout(verdict)) => verdict,
-            Some(Cause::Interrupt(signal)) => Verdict::silent(Exit::Signal(signal as i32).status()),
+            Some(Cause::Interrupt(signal)) => Verdict::interrupt(signal),
         }
     }
 }

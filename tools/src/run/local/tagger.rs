@@ -4,7 +4,6 @@ use std::{
     collections::HashMap,
     io::{self, PipeReader, PipeWriter, Read},
     os::fd::{AsFd, BorrowedFd},
-    process::Command,
     sync::{Arc, mpsc},
     thread::{self, JoinHandle},
 };
@@ -54,10 +53,9 @@ impl Tagger {
         Ok(tagger)
     }
 
-    pub fn capture(&mut self, pid: u32, command: &mut Command) -> io::Result<()> {
-        command.stdout(self.add(format!("[{pid}] "), stdio::stdout())?);
-        command.stderr(self.add(format!("[{pid}] "), stdio::stderr())?);
-        Ok(())
+    /// The standard output and error for process `pid`.
+    pub fn streams_for(&mut self, pid: u32) -> io::Result<[PipeWriter; 2]> {
+        Ok([self.add(format!("[{pid}] "), stdio::stdout())?, self.add(format!("[{pid}] "), stdio::stderr())?])
     }
 
     /// Lets the thread end with the last of the streams that it has.
@@ -131,7 +129,7 @@ impl Stream {
 }
 
 /// Waits for room also if whoever shares `sink` has made it non-blocking.
-fn write_all(sink: BorrowedFd, mut bytes: &[u8]) -> io::Result<()> {
+pub fn write_all(sink: BorrowedFd, mut bytes: &[u8]) -> io::Result<()> {
     while !bytes.is_empty() {
         match rustix::io::write(sink, bytes) {
             Err(rustix::io::Errno::AGAIN) => drop(poll(&mut [PollFd::new(&sink, PollFlags::OUT)], None)?),

@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, fmt, time::Duration};
 
 use lpf_job::Activity;
 use nix::sys::signal::Signal;
+use serde::{Deserialize, Serialize};
 
 /// How a process ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,31 +45,46 @@ impl fmt::Display for Exit {
     }
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Kind {
+    /// The processes ended by themselves, with whatever status.
+    Orderly,
+    Failure,
+    /// A signal to `lpfrun` ended them.
+    Interrupt,
+}
+
+#[derive(Serialize, Deserialize)]
 pub struct Verdict {
+    pub kind: Kind,
     pub status: u8,
     pub lines: Vec<String>,
 }
 
 impl Verdict {
-    pub fn silent(status: u8) -> Self {
-        Self { status, lines: Vec::new() }
+    pub fn orderly(status: u8) -> Self {
+        Self { kind: Kind::Orderly, status, lines: Vec::new() }
+    }
+
+    pub fn interrupt(signal: Signal) -> Self {
+        Self { kind: Kind::Interrupt, status: Exit::Signal(signal as i32).status(), lines: Vec::new() }
     }
 
     /// `who` ended the job, in a way that we may not know. The status is never 0.
     pub fn failure(who: &str, exit: Option<Exit>, circumstance: &str) -> Self {
-        let status = exit.map_or(1, Exit::status).max(1);
-        match exit {
+        let lines = match exit {
             // As in a shell, `lpfrun program | head` is nothing to report.
-            Some(Exit::Signal(libc::SIGPIPE)) => Self::silent(status),
-            Some(exit) => Self { status, lines: vec![format!("{who} {exit}{circumstance}")] },
-            None => Self { status, lines: vec![format!("{who} ended{circumstance}")] },
-        }
+            Some(Exit::Signal(libc::SIGPIPE)) => Vec::new(),
+            Some(exit) => vec![format!("{who} {exit}{circumstance}")],
+            None => vec![format!("{who} ended{circumstance}")],
+        };
+        Self { kind: Kind::Failure, status: exit.map_or(1, Exit::status).max(1), lines }
     }
 
     /// The status is that of timeout(1).
     pub fn timeout(limit: Duration, activities: impl Iterator<Item = Activity>) -> Self {
         let mut groups = BTreeMap::<_, Vec<_>>::new();
-        activities.enumerate().for_each(|(pid, activity)| groups.entry(activity).or_default().push(pid));
+        (0..).zip(activities).for_each(|(pid, activity)| groups.entry(activity).or_default().push(pid));
         let mut lines = vec![format!("the job did not end within {} s", limit.as_secs_f64())];
         lines.extend(groups.into_iter().map(|(activity, pids)| match activity {
             Activity::Waiting(step) => format!("waiting in superstep {step}: {}", list(&pids)),
@@ -77,12 +93,12 @@ impl Verdict {
             }
             Activity::Unreported => format!("not arrived in any superstep: {}", list(&pids)),
         }));
-        Self { status: 124, lines }
+        Self { kind: Kind::Failure, status: 124, lines }
     }
 }
 
 /// "process 3", or "processes 0-2, 4".
-fn list(pids: &[usize]) -> String {
+pub fn list(pids: &[u32]) -> String {
     let runs = pids.chunk_by(|a, b| a + 1 == *b).map(|run| match run {
         [first, .., last] => format!("{first}-{last}"),
         _ => run[0].to_string(),
