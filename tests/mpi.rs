@@ -205,6 +205,25 @@ fn a_program_that_owns_mpi_can_also_run_sections_on_the_job() {
 }
 
 #[test]
+fn a_process_that_finalises_mpi_too_early_ends_the_job() {
+    let main = || {
+        let universe = rsmpi::initialize().unwrap();
+        lpf::run(|_| Ok(()))?;
+        if std::env::var("EARLY") == Ok(universe.world().rank().to_string()) {
+            return Ok(());
+        }
+        lpf::run(|_| Ok(()))
+    };
+    if outside(main) {
+        for early in ["0", "1"] {
+            let outcome = job(2, &[("EARLY", early)]);
+            let is_told = outcome.text.contains("called MPI_Finalize while");
+            assert!(outcome.status == Some(1) && is_told, "{:?}\n{}", outcome.status, outcome.text);
+        }
+    }
+}
+
+#[test]
 fn mpirun_alone_makes_one_job_that_says_once_how_it_delivers() {
     let main = || {
         lpf::run(|cx| {

@@ -7,11 +7,11 @@ use std::sync::{Arc, Once, OnceLock};
 use lpf_core::{Pid, TransportError, print_line};
 use lpf_job::{Engine, Settings};
 
-use crate::Result;
 use crate::census::{Card, Census};
 use crate::sys::{self, AtFinalize, Comm, Window};
 use crate::tuning::ATTACHMENTS;
 use crate::wait::Patience;
+use crate::{Result, summons};
 
 pub struct Fabric {
     pub engine: Engine,
@@ -89,6 +89,7 @@ impl Fabric {
 
     fn release(&self) -> Result {
         self.is_closed.store(true, Ordering::Relaxed);
+        summons::dismiss(self)?;
         // Early processes would otherwise spin in the blocking calls that follow.
         self.patience.idle().complete(self.comm.barrier()?)?;
         // SAFETY: no sync is under way, and none starts on a closed fabric.

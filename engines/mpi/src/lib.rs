@@ -13,6 +13,7 @@ mod hook;
 mod launcher;
 mod loans;
 mod peers;
+mod summons;
 mod sys;
 mod tcp;
 mod team;

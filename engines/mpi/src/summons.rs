@@ -1,0 +1,56 @@
+//! The messages for a process that is in no team: a summons to one, or word that there will be no more.
+//!
+//! A summons is the team's depth, and then the first and last rank of each run of members. The word is empty.
+#![allow(unsafe_code)]
+
+use std::mem::ManuallyDrop;
+
+use lpf_core::{Pid, Span};
+
+use crate::Result;
+use crate::fabric::Fabric;
+use crate::peers::tag;
+
+/// Calls all `members` but the first, which is the caller.
+pub fn send(fabric: &Fabric, members: &[Pid], depth: u32) -> Result {
+    let runs = members.chunk_by(|&a, &b| a + 1 == b).flat_map(|run| [run[0], run[run.len() - 1]]);
+    tell(fabric, members[1..].iter().copied(), [depth].into_iter().chain(runs).collect())
+}
+
+/// Returns the members and the depth.
+pub fn receive(fabric: &Fabric) -> Result<(Vec<Pid>, u32)> {
+    let message = listen(fabric)?;
+    let (&depth, runs) = message.split_first().ok_or(
+        "process 0 called MPI_Finalize while this one waits for a section; a C program that finalises MPI \
+         itself must define LPF_MPI_AUTO_INITIALIZE as 0",
+    )?;
+    Ok((runs.chunks_exact(2).flat_map(|run| run[0]..=run[1]).collect(), depth))
+}
+
+/// Collective. Without it, a process that finalises MPI too early would leave the job hanging.
+pub fn dismiss(fabric: &Fabric) -> Result {
+    if fabric.rank == 0 {
+        tell(fabric, 1..fabric.size(), Vec::new())
+    } else if listen(fabric)?.is_empty() {
+        Ok(())
+    } else {
+        Err("it called MPI_Finalize while another process starts a section".into())
+    }
+}
+
+fn tell(fabric: &Fabric, ranks: impl Iterator<Item = Pid>, message: Vec<u32>) -> Result {
+    let message = ManuallyDrop::new(message);
+    // SAFETY: the message is freed only once all sends are complete.
+    let send = |rank| unsafe { fabric.comm.send(Span::of(&message), rank as i32, tag::SUMMONS) };
+    fabric.patience.complete_all(&mut ranks.map(send).collect::<Result<_>>()?)?;
+    drop(ManuallyDrop::into_inner(message));
+    Ok(())
+}
+
+fn listen(fabric: &Fabric) -> Result<Vec<u32>> {
+    let arrival = fabric.patience.idle().until(|| fabric.comm.probe(tag::SUMMONS))?;
+    let mut message = vec![0; arrival.len / size_of::<u32>()];
+    // SAFETY: the message outlives its receive.
+    fabric.patience.complete(unsafe { arrival.receive(Span::of_mut(&mut message)) }?)?;
+    Ok(message)
+}
