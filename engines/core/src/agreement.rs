@@ -64,6 +64,10 @@ impl Agreement {
         self.last_collective = Some(Collective { name, root, size });
     }
 
+    pub fn last_collective_name(&self) -> Option<&'static str> {
+        self.last_collective.map(|collective| collective.name)
+    }
+
     #[inline(always)]
     pub fn digest(&self) -> u64 {
         self.registrations.digest

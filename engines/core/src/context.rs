@@ -9,7 +9,7 @@ use crate::ledger::Ledger;
 use crate::queue::Queue;
 use crate::slots::Slots;
 use crate::superstep::Transit;
-use crate::{Capacities, Channel, Error, ErrorKind, Inbox, Pid, Result, Transport, TransportError};
+use crate::{Capacities, Channel, Error, ErrorKind, Inbox, Observer, Pid, Result, Transport, TransportError};
 
 /// The language that a context serves, which decides how faults are told.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,14 +18,6 @@ pub enum Interface {
     Rust,
     /// Callers get just a code, so each fault is also written to standard error.
     C,
-}
-
-/// Is told when a process waits for its peers.
-pub trait Observer {
-    /// The process enters the sync that ends `superstep`, or leaves the section there.
-    fn waiting(&mut self, superstep: u64);
-    /// The process starts to compute `superstep`.
-    fn computing(&mut self, superstep: u64);
 }
 
 pub(crate) enum Health {
@@ -123,12 +115,6 @@ impl Context {
     pub fn no_such_pid(&self, pid: usize) -> Error {
         let text = format_args!("pid {pid} is out of range: the section has {} processes", self.nprocs());
         Error::new(ErrorKind::Pid, text)
-    }
-
-    /// Has `observer` told about every sync from now on.
-    pub fn observe(&mut self, mut observer: Box<dyn Observer>) {
-        observer.computing(self.superstep);
-        self.observer = Some(observer);
     }
 
     /// Makes it a fault for a byte of this process to be both read and written in one superstep.

@@ -4,7 +4,7 @@ use crate::agreement::{mix, name_digest};
 use crate::context::{Health, suspended};
 use crate::courier::Courier;
 use crate::inquest::{self, Statement, Verdict};
-use crate::{Context, Error, ErrorKind, Flags, Pid, Result, TransportError};
+use crate::{Context, Error, ErrorKind, Flags, Occasion, Pid, Result, TransportError};
 
 impl Context {
     /// Exchanges letters outside any superstep, and leaves the queue as it is. All processes make the same
@@ -15,12 +15,7 @@ impl Context {
         if let Health::Failed(cause) = &self.health {
             return Err(cause.clone());
         }
-        let mut peers: Vec<Pid> = letters.iter().map(|&(peer, _)| peer).collect();
-        peers.sort_unstable();
-        let distinct =
-            peers.is_sorted_by(|a, b| a < b) && peers.last().is_none_or(|&last| last < self.nprocs());
-        assert!(distinct, "letters go to distinct processes of the section");
-
+        self.check_addressees(letters);
         let flags = Flags::STAYING | Flags::FAILED.when(self.fault().is_some());
         let flags = flags | Flags::agreeing_on(mix(name_digest(call), 0));
         let (seen, received) = self.with_courier(call, |courier| courier.correspond(flags, letters))?;
@@ -32,17 +27,26 @@ impl Context {
         Ok(received)
     }
 
+    pub(crate) fn check_addressees(&self, letters: &[(Pid, &[u8])]) {
+        let mut peers: Vec<Pid> = letters.iter().map(|&(peer, _)| peer).collect();
+        peers.sort_unstable();
+        let distinct =
+            peers.is_sorted_by(|a, b| a < b) && peers.last().is_none_or(|&last| last < self.nprocs());
+        assert!(distinct, "letters go to distinct processes of the section");
+    }
+
     /// Starts a section of the same processes in a fresh context. This one cannot sync until
     /// [`Context::end_nested`], and keeps its slots and requests.
     pub fn begin_nested(&mut self, call: &'static str) -> Result<Context> {
+        self.tell_waiting();
         // Without this, a peer that syncs or leaves here would take the inner exchanges for its own.
-        self.consult(call, &[])?;
+        self.consult(call, &[]).inspect_err(|_| self.tell_computing())?;
+        self.tell_met(Occasion::Nesting);
         let courier = self.courier.take().ok_or_else(suspended)?;
         let mut inner = Context::new(courier.transport, self.interface);
         inner.check_conflicts(self.transit.checks_conflicts);
-        if let Some(observer) = self.observer.take() {
-            inner.observe(observer);
-        }
+        inner.observer = self.observer.take();
+        inner.tell_computing();
         Ok(inner)
     }
 
@@ -50,9 +54,8 @@ impl Context {
     pub fn end_nested(&mut self, inner: &mut Context) -> Result {
         let outcome = inner.leave();
         self.courier = inner.courier.take();
-        if let Some(observer) = inner.observer.take() {
-            self.observe(observer);
-        }
+        self.observer = inner.observer.take();
+        self.tell_computing();
         outcome
     }
 
@@ -60,9 +63,7 @@ impl Context {
     /// first cause, if any process had a fault or still tried to sync.
     pub fn leave(&mut self) -> Result {
         self.drop_requests();
-        if let Some(observer) = &mut self.observer {
-            observer.waiting(self.superstep);
-        }
+        self.tell_waiting();
         loop {
             let flags = Flags::LEFT | Flags::FAILED.when(matches!(self.health, Health::Faulty(_)));
             let (seen, _) = self.with_courier("leaving", |courier| courier.correspond(flags, &[]))?;
@@ -73,9 +74,8 @@ impl Context {
                 break;
             }
         }
-        if let Some(observer) = &mut self.observer {
-            observer.computing(self.superstep);
-        }
+        self.tell_met(Occasion::Leaving);
+        self.tell_computing();
         self.fault().cloned().map_or(Ok(()), Err)
     }
 
@@ -99,7 +99,7 @@ impl Context {
         }
     }
 
-    fn with_courier<T>(
+    pub(crate) fn with_courier<T>(
         &mut self,
         call: &str,
         work: impl FnOnce(&mut Courier) -> Result<T, TransportError>,

@@ -6,7 +6,7 @@ use crate::context::{Health, suspended};
 use crate::courier::Courier;
 use crate::queue::Queue;
 use crate::superstep::{Step, Transit};
-use crate::{Context, Error, Flags, Result};
+use crate::{Context, Error, Flags, Occasion, Result};
 
 /// A spike's memory is given back after this many supersteps without another.
 const SPIKE_PATIENCE: u32 = 16;
@@ -56,9 +56,7 @@ impl Context {
     #[cold]
     #[inline(never)]
     fn watched_sync(&mut self, token: u64) -> Result<Tokens> {
-        if let Some(observer) = &mut self.observer {
-            observer.waiting(self.superstep);
-        }
+        self.tell_waiting();
         let inspector = self.queue.inspector().cloned();
         inspector.iter().for_each(|inspector| inspector.before_sync(self));
         let outcome = self.try_superstep(token);
@@ -67,9 +65,11 @@ impl Context {
             inspector.after_sync();
         }
         self.end_superstep(&outcome);
-        if let Some(observer) = &mut self.observer {
-            observer.computing(self.superstep);
+        // A fault that is found late does not keep its process from meeting: its peers cannot know of it yet.
+        if outcome != Ok(Tokens::Differed) && !matches!(self.health, Health::Failed(_)) {
+            self.tell_met(Occasion::Sync);
         }
+        self.tell_computing();
         outcome
     }
 
