@@ -20,6 +20,13 @@ CASE(the_numbers_of_registrations_differ) {
     sync_is_refused(ctx, "\\d", "the processes disagree on their global registrations: .*process 1 made 1");
 }
 
+/* It would cancel out if all did it. On one process it fails the sync without the layer too. */
+CASE(one_process_alone_registers_and_deregisters) {
+    RESERVE(ctx, 1, 0);
+    if (s == 1) OK(lpf_deregister(ctx, GLOBAL_SLOT(ctx, NULL, 0)));
+    sync_is_refused(ctx, "\\d", "the processes disagree on their global registrations");
+}
+
 CASE(the_numbers_of_deregistrations_differ) {
     struct areas m;
     set_up(ctx, &m, 0);

@@ -39,3 +39,32 @@ static inline void tear_down(lpf_t ctx, const struct areas *areas) {
     OK(lpf_deregister(ctx, areas->b));
     OK(lpf_deregister(ctx, areas->local));
 }
+
+/* The request on the next line is reported when `function` releases its memory. */
+#define EXPECT_RELEASE(call, function, verb) \
+    (expect_status(6), \
+     expect_line(PLACE ": process %u: %s: %s\\(0x\\w+\\) releases .* will %s \\d+ bytes", __LINE__ + 1, s, \
+                 call, function, verb))
+
+struct scene {
+    struct areas m;
+    char *memory;
+    lpf_memslot_t slot;
+};
+
+static inline void set_scene(lpf_t ctx, struct scene *scene, char *memory, size_t size) {
+    set_up(ctx, &scene->m, 100010);
+    scene->memory = memory;
+    scene->slot = LOCAL_SLOT(ctx, memory, size);
+}
+
+/* Declares `it`, and lets only the last process go on. */
+#define ALONE_WITH(memory, size) \
+    struct scene it; \
+    set_scene(ctx, &it, memory, size); \
+    leave_it_to(p - 1, ctx, s)
+
+static inline void *release(void *memory) {
+    free(memory);
+    NOT_REACHED();
+}

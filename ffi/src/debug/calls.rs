@@ -102,7 +102,9 @@ fn check_section(spmd: lpf_spmd_t, args: &lpf_args_t) -> Finding {
 
 /// Defines functions that take the caller's file and line, then a context. The body sees them as `$call`.
 macro_rules! checked {
-    ($(fn $name:ident as $plain:literal ($call:ident, $ctx:ident $(, $argument:ident: $type:ty)*) $body:block)*) => {$(
+    ($(
+        fn $name:ident as $plain:literal ($call:ident, $ctx:ident $(, $argument:ident: $type:ty)*) $body:block
+    )*) => {$(
         #[unsafe(no_mangle)]
         pub unsafe extern "C" fn $name(
             file: *const c_char,

@@ -46,7 +46,8 @@ static void (*const lpf_debug_anchor)(void) __attribute__((used)) = lpf_debug_is
 
 /* Evaluates `expression`, a call of the library function `name`, whose requests and syncs then bear the
  * caller's file and line. */
-#define LPF_DEBUG_AT(name, expression) lpf_debug_leave((lpf_debug_enter(__FILE__, __LINE__, name), expression))
+#define LPF_DEBUG_AT(name, expression) \
+    lpf_debug_leave((lpf_debug_enter(__FILE__, __LINE__, name), expression))
 #define LPF_DEBUG_CALL(call, ...) LPF_DEBUG_AT(#call, call(__VA_ARGS__))
 
 #define lpf_exec(...) lpf_debug_exec(__FILE__, __LINE__, __VA_ARGS__)
