@@ -70,17 +70,24 @@ impl Context {
         };
 
         // The section fails after a panic, so nobody sees what it left half done.
-        let value = panic::catch_unwind(AssertUnwindSafe(|| body(&mut cx))).unwrap_or_else(|payload| {
+        let value = panic::catch_unwind(AssertUnwindSafe(|| body(&mut cx))).unwrap_or_else(|mut payload| {
             let error = Error::from_panic(&*payload);
             // The payload's destructor may panic too, and nothing may unwind before the section is left.
-            panic::catch_unwind(AssertUnwindSafe(|| drop(payload))).unwrap_or_else(std::mem::forget);
+            while let Err(next) = panic::catch_unwind(AssertUnwindSafe(|| drop(payload))) {
+                payload = next;
+            }
             Err(error)
         });
         // The borrow never ends. A context that `mem::swap` took out of its section still owns its buffers,
         // but must not reach mailboxes that later sections use.
         let mut core = ManuallyDrop::new(shared.core.borrow_mut());
         let value = value.map_err(|error| core.fail("", error));
-        leave(&mut core).and(value)
+        if let Err(cause) = leave(&mut core) {
+            // Rust leaks a value that is being returned if a destructor panics meanwhile.
+            drop(value);
+            return Err(cause);
+        }
+        value
     }
 
     #[inline(always)]
