@@ -45,6 +45,8 @@ mod buffer;
 mod collectives;
 mod context;
 mod fetch;
+#[cfg(feature = "mpi")]
+mod hybrid;
 #[cfg(feature = "ibverbs")]
 mod ibverbs;
 mod messages;

@@ -57,7 +57,7 @@ pub fn run_threads<T: Send>(
             format_args!("cannot run {nprocs} threads, only 1 to {most}"),
         ));
     };
-    runtime::on_threads(nprocs, lpf_shared::spin_for(nprocs, None), |transport| {
+    runtime::on_threads(Engine::Pthread, nprocs, lpf_shared::spin_for(nprocs, None), |transport| {
         Context::section(lpf_core::Context::new(transport, Interface::Rust), &body, lpf_core::Context::leave)
     })
 }

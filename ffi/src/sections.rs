@@ -90,7 +90,7 @@ pub unsafe extern "C" fn lpf_exec(
             };
             let share = share.unwrap_or_else(|| job.root_share());
             let nprocs = most.min(share.len);
-            let crosses_processes = nprocs > 1 && job.processes.is_some();
+            let crosses_processes = job.processes.as_ref().is_some_and(|all| all.are_needed(share, nprocs));
             let task = if crosses_processes { symbols::encode(spmd, f_symbols)? } else { Vec::new() };
             job.exec(share, nprocs, Interface::C, &task, body)
         })

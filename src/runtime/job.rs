@@ -28,6 +28,7 @@ pub struct Job {
     pub nprocs: Pid,
     /// `None` on threads.
     pub processes: Option<Processes>,
+    /// For sections on the threads of this OS process alone.
     spin: Spin,
     link: Option<&'static Link>,
 }
@@ -68,23 +69,26 @@ impl Job {
             }
             #[cfg(feature = "mpi")]
             (Engine::MpiRma | Engine::MpiMsg, _) => crate::mpi::world(engine, &settings).map(Some),
+            #[cfg(feature = "mpi")]
+            (Engine::Hybrid, _) => crate::hybrid::world(&settings).map(Some),
             #[cfg(feature = "ibverbs")]
             (Engine::Ibverbs, _) => crate::ibverbs::world(&settings).map(Some),
             _ => Err("this build of lpf does not contain it".into()),
         }
         .map_err(|cause| startup_error(format_args!("cannot start the {engine} engine: {cause}")))?;
 
-        let nprocs =
-            world.as_ref().map(|world| world.size()).or(settings.procs).unwrap_or_else(lpf_job::usable_cores);
+        let processes = world.map(|world| Processes::new(world, engine, &settings)).transpose()?;
+        let on_threads = || Share { first: 0, len: settings.procs.unwrap_or_else(lpf_job::usable_cores) };
+        let own = processes.as_ref().map_or_else(on_threads, Processes::own_share);
+        let nprocs = processes.as_ref().map_or(own.len, Processes::nprocs);
         if nprocs > engine.max_procs() {
             let most = engine.max_procs();
             return Err(startup_error(format_args!(
                 "{nprocs} processes are more than the {most} that {engine} allows"
             )));
         }
-        let spin = lpf_shared::spin_for(nprocs, settings.spin);
-        lpf_job::pin(world.as_ref().map_or(0, |world| world.rank())).map_err(startup_error)?;
-        let processes = world.map(|world| Processes::new(world, engine, &settings));
+        let spin = lpf_shared::spin_for(own.len, settings.spin);
+        lpf_job::pin(own.first).map_err(startup_error)?;
         Ok(Self { settings, engine, nprocs, processes, spin, link })
     }
 
@@ -94,8 +98,8 @@ impl Job {
         self.processes.as_ref().map_or(all, Processes::root_share)
     }
 
-    /// Runs a section on the first `nprocs` processes of an even split of `share`. `body` runs on those
-    /// that are threads of the caller's OS process, and the others get `task` from [`Job::serve`].
+    /// Runs a section on `nprocs` of the processes of `share`. `body` runs on those that are threads of the
+    /// caller's OS process, and the others get `task` from [`Job::serve`].
     pub fn exec(
         &'static self,
         share: Share,
@@ -105,19 +109,17 @@ impl Job {
         body: impl Fn(Section) -> Result + Sync,
     ) -> Result {
         assert!((1..=share.len).contains(&nprocs));
-        let start = |transport: Box<dyn Transport>| {
-            let share = share.split(transport.pid(), nprocs);
-            let mut core = Context::new(transport, interface);
-            if let Err(cause) = lpf_job::pin(share.first) {
-                core.fail("", startup_error(cause));
-            }
-            body(self.watched(Section { core, share }))
+        let body = |section| body(self.watched(Self::pinned(section)));
+        let on_own_threads = |share: Share| {
+            let start = |transport: Box<dyn Transport>| {
+                let share = share.split(transport.pid(), nprocs);
+                body(Section { core: Context::new(transport, interface), share })
+            };
+            on_threads(self.engine, nprocs, self.spin, start).map(drop)
         };
         match &self.processes {
-            Some(processes) if nprocs > 1 || processes.is_serving() => {
-                processes.lead(share, nprocs, interface, task, |section| body(self.watched(section)))
-            }
-            _ => on_threads(nprocs, self.spin, start).map(drop),
+            Some(processes) => processes.lead(share, nprocs, interface, task, on_own_threads, body),
+            None => on_own_threads(share),
         }
     }
 
@@ -126,28 +128,37 @@ impl Job {
     pub fn serve(
         &'static self,
         interface: Interface,
-        body: impl FnOnce(Section, &[u8]) -> Result,
+        body: impl Fn(Section, &[u8]) -> Result + Sync,
     ) -> Option<Result> {
-        self.processes.as_ref()?.follow(interface, |section, task| body(self.watched(section), task))
+        self.processes
+            .as_ref()?
+            .follow(interface, |section, task| body(self.watched(Self::pinned(section)), task))
     }
 
     /// Runs a section on the whole job, where every OS process makes this call.
     pub(crate) fn run_everywhere(&'static self, body: impl Fn(Context) -> Result + Sync) -> Result {
-        if let Some(processes) = &self.processes {
-            exit::part_at_exit(processes);
-            if processes.is_in_section() {
-                return Err(startup_error(
-                    "lpf::run is running already; use Context::nested or lpf::run_threads",
-                ));
-            }
+        let whole_job = Share { first: 0, len: self.nprocs };
+        let lead = || self.exec(whole_job, self.nprocs, Interface::Rust, &[], |section| body(section.core));
+        let Some(processes) = &self.processes else { return lead() };
+        exit::part_at_exit(processes);
+        let outcome = processes.exclusively(|| {
             processes.start_serving();
-            if processes.rank() > 0 {
-                let served = self.serve(Interface::Rust, |section, _| body(section.core));
-                return served
-                    .unwrap_or_else(|| Err(startup_error("process 0 has ended, and cannot join lpf::run")));
+            if processes.rank() == 0 {
+                return lead();
             }
+            let served = self.serve(Interface::Rust, |section, _| body(section.core));
+            served.unwrap_or_else(|| Err(startup_error("process 0 has ended, and cannot join lpf::run")))
+        });
+        outcome.unwrap_or_else(|| {
+            Err(startup_error("lpf::run is running already; use Context::nested or lpf::run_threads"))
+        })
+    }
+
+    fn pinned(mut section: Section) -> Section {
+        if let Err(cause) = lpf_job::pin(section.share.first) {
+            section.core.fail("", startup_error(cause));
         }
-        self.exec(self.root_share(), self.nprocs, Interface::Rust, &[], |section| body(section.core))
+        section
     }
 
     fn watched(&self, mut section: Section) -> Section {

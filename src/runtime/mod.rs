@@ -2,6 +2,7 @@
 
 mod exit;
 mod job;
+mod placement;
 mod processes;
 mod share;
 mod threads;

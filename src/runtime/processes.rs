@@ -3,13 +3,17 @@
 //! A leader summons a team and sends it an order, with the facts that all must agree on. Process 0 ends
 //! the job by ordering everyone to part.
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::thread::{self, ThreadId};
 
 use lpf_core::{Context, Interface, Pid, Transport, TransportError, World};
-use lpf_job::{Engine, Settings};
+use lpf_hybrid::Crew;
+use lpf_job::{Engine, Settings, Spin};
 use serde::{Deserialize, Serialize};
 
+use super::placement::{Part, Placement};
+use super::threads::side_by_side;
 use super::{Section, Share, startup_error};
 use crate::Result;
 
@@ -20,16 +24,20 @@ type Facts = Vec<(String, String)>;
 
 #[derive(Serialize, Deserialize)]
 enum Order<'a> {
-    Run { share: Share, task: &'a [u8] },
+    Run { share: Share, nprocs: Pid, task: &'a [u8] },
     Part,
 }
 
 /// This OS process among the others of its job.
 pub struct Processes {
     world: Box<dyn World>,
+    placement: Placement,
+    spin: Option<Spin>,
     facts: Facts,
     /// A fork of this process inherits all of this, but is no member.
     os_pid: u32,
+    /// The thread that joined the world.
+    joiner: ThreadId,
     /// Whether every process but 0 waits for orders, or will.
     serving: AtomicBool,
     parted: AtomicBool,
@@ -38,29 +46,44 @@ pub struct Processes {
 }
 
 impl Processes {
-    pub(super) fn new(world: Box<dyn World>, engine: Engine, settings: &Settings) -> Self {
+    pub(super) fn new(world: Box<dyn World>, engine: Engine, settings: &Settings) -> Result<Self> {
+        let placement = Placement::new(engine, world.size(), settings.procs)?;
         let program = std::env::current_exe().unwrap_or_default();
         let facts = [
             ("lpf version", env!("CARGO_PKG_VERSION").to_owned()),
             ("engine", engine.to_string()),
             ("program", program.file_name().unwrap_or_default().display().to_string()),
+            (lpf_job::var::PROCS, placement.whole_job().len.to_string()),
             (lpf_job::var::PROBE_SECONDS, settings.probe_seconds.to_string()),
             (lpf_job::var::BSPLIB_SAFE, u8::from(settings.bsplib_safe).to_string()),
             (lpf_job::var::MAX_MPI_MESSAGE, settings.max_mpi_message.to_string()),
         ];
-        Self {
+        Ok(Self {
             world,
+            placement,
+            spin: settings.spin,
             facts: facts.map(|(name, value)| (name.to_owned(), value)).into(),
             os_pid: std::process::id(),
+            joiner: thread::current().id(),
             serving: AtomicBool::new(false),
             parted: AtomicBool::new(false),
             depth: AtomicU32::new(0),
-        }
+        })
     }
 
-    /// This process's number in the job.
+    /// This OS process's number in the job.
     pub fn rank(&self) -> Pid {
         self.world.rank()
+    }
+
+    /// The number of processes in the job, counting threads.
+    pub(super) fn nprocs(&self) -> Pid {
+        self.placement.whole_job().len
+    }
+
+    /// Those of them that live in this OS process.
+    pub(super) fn own_share(&self) -> Share {
+        self.placement.share_of(self.rank())
     }
 
     /// Says that from now on the processes other than 0 take orders.
@@ -68,37 +91,48 @@ impl Processes {
         self.serving.store(true, Relaxed);
     }
 
-    pub(super) fn is_serving(&self) -> bool {
+    fn is_serving(&self) -> bool {
         self.serving.load(Relaxed) && !self.parted.load(Relaxed) && self.os_pid == std::process::id()
     }
 
-    pub(super) fn is_in_section(&self) -> bool {
+    fn is_in_section(&self) -> bool {
         self.depth.load(Relaxed) > 0
     }
 
-    /// All processes while they wait for this one's orders; otherwise only itself.
+    /// All processes while they wait for this one's orders; otherwise only its own.
     pub(super) fn root_share(&self) -> Share {
         let commands = self.rank() == 0 && self.is_serving() && !self.is_in_section();
-        Share { first: self.rank(), len: if commands { self.world.size() } else { 1 } }
+        if commands { self.placement.whole_job() } else { self.own_share() }
     }
 
+    /// Whether a section of `nprocs` on `share` takes other OS processes than this one.
+    pub fn are_needed(&self, share: Share, nprocs: Pid) -> bool {
+        self.placement.parts(self.rank(), share, nprocs).len() > 1
+    }
+
+    /// Runs a section on `share`. `on_own_threads` runs one that concerns no other OS process, on a part of it.
     pub(super) fn lead(
         &self,
         share: Share,
         nprocs: Pid,
         interface: Interface,
         task: &[u8],
-        body: impl FnOnce(Section) -> Result,
+        on_own_threads: impl FnOnce(Share) -> Result,
+        body: impl Fn(Section) -> Result + Sync,
     ) -> Result {
+        let parts = self.placement.parts(self.rank(), share, nprocs);
+        if let [own] = parts[..]
+            && (self.has_threads() || !self.is_serving())
+        {
+            return self.inside(|| on_own_threads(own.share));
+        }
         if !self.is_serving() {
             return Err(startup_error("the other processes of the job have gone"));
         }
-        let ranks: Vec<_> = (0..nprocs).map(|pid| share.split(pid, nprocs).first).collect();
+        let ranks: Vec<_> = parts.iter().map(|part| part.rank).collect();
         self.inside(|| {
-            body(Section {
-                core: self.command(&ranks, interface, &Order::Run { share, task }),
-                share: share.split(0, nprocs),
-            })
+            let core = self.command(&ranks, interface, &Order::Run { share, nprocs, task });
+            self.take_part(core, &parts, || self.world.summon(&ranks), interface, body)
         })
     }
 
@@ -113,7 +147,7 @@ impl Processes {
     pub(super) fn follow(
         &self,
         interface: Interface,
-        body: impl FnOnce(Section, &[u8]) -> Result,
+        body: impl Fn(Section, &[u8]) -> Result + Sync,
     ) -> Option<Result> {
         if !self.is_serving() {
             return None;
@@ -122,15 +156,54 @@ impl Processes {
         let mut core = Context::new(transport, interface);
         let letters = self.or_end_job(core.consult(STARTING, &[]).map_err(Into::into));
         match self.or_end_job(self.read_order(letters.first().map_or(&[], |(_, order)| order))) {
-            Order::Run { share, task } => {
-                let share = share.split(core.pid(), core.nprocs());
-                Some(self.inside(|| body(Section { core, share }, task)))
+            Order::Run { share, nprocs, task } => {
+                // Only a section of the whole job has threads in several OS processes, and rank 0 starts it.
+                let (parts, body) = (self.placement.parts(0, share, nprocs), |section| body(section, task));
+                Some(
+                    self.inside(|| {
+                        self.take_part(core, &parts, || self.world.await_summons(), interface, body)
+                    }),
+                )
             }
             Order::Part => {
                 self.finish(core);
                 None
             }
         }
+    }
+
+    fn has_threads(&self) -> bool {
+        matches!(self.placement, Placement::Threads { .. })
+    }
+
+    /// Runs this OS process's part of a section, whose order has come through `core`. Threads need the bare
+    /// transport, so for them the processes meet again, by `reunite`.
+    fn take_part(
+        &self,
+        core: Context,
+        parts: &[Part],
+        reunite: impl FnOnce() -> Result<Box<dyn Transport>, TransportError>,
+        interface: Interface,
+        body: impl Fn(Section) -> Result + Sync,
+    ) -> Result {
+        let Part { threads, share, .. } = parts[core.pid() as usize];
+        if !self.has_threads() {
+            return body(Section { core, share });
+        }
+        drop(core);
+        let crew = Crew::new(self.or_end_job(reunite()), |part| parts[part as usize].threads, self.spin);
+        let (crew, leader) = self.or_end_job(
+            crew.map_err(|cause| format!("cannot map the mailboxes of {threads} threads: {cause}").into()),
+        );
+        let process = |thread, seat: Option<_>| {
+            let core = Context::new(seat.expect("each seat is taken once"), interface);
+            body(Section { core, share: share.split(thread, threads) })
+        };
+        // It stays here if the other threads cannot start, since dropping it would wait for them.
+        let mut leader = Some(leader);
+        let outcomes =
+            side_by_side(threads, || process(0, leader.take()), |thread| process(thread, crew.seat(thread)));
+        self.or_end_job(outcomes.map_err(Into::into)).into_iter().collect()
     }
 
     fn read_order<'a>(&self, bytes: &'a [u8]) -> Result<Order<'a>, TransportError> {
@@ -147,8 +220,16 @@ impl Processes {
     fn inside<T>(&self, section: impl FnOnce() -> T) -> T {
         self.depth.fetch_add(1, Relaxed);
         let value = section();
-        self.depth.fetch_sub(1, Relaxed);
+        self.depth.fetch_sub(1, Release);
         value
+    }
+
+    /// Gives `work` the world to itself, unless some thread has it or is in a section.
+    pub(super) fn exclusively<T>(&self, work: impl FnOnce() -> T) -> Option<T> {
+        self.depth.compare_exchange(0, 1, Acquire, Relaxed).ok()?;
+        let value = work();
+        self.depth.fetch_sub(1, Release);
+        Some(value)
     }
 
     /// Takes leave of the other processes, just before this one exits with `status`.
@@ -162,10 +243,21 @@ impl Processes {
             self.parted.store(true, Relaxed);
             return self.world.finish();
         }
-        if status != 0 || self.is_in_section() || !self.is_serving() {
+        if status != 0 || !self.is_serving() || self.exclusively(|| self.part_in_order()).is_none() {
             self.parted.store(true, Relaxed);
-            return self.world.abandon(status);
+            self.abandon(status);
         }
+    }
+
+    fn abandon(&self, status: i32) {
+        // The joiner may be using the world. The launcher sees an exit without leave, and ends the others.
+        if self.has_threads() && thread::current().id() != self.joiner {
+            lpf_core::exit_now(if status & 0xff == 0 { 1 } else { status });
+        }
+        self.world.abandon(status);
+    }
+
+    fn part_in_order(&self) {
         if self.rank() == 0 {
             let everyone: Vec<_> = (0..self.world.size()).collect();
             return self.finish(self.command(&everyone, Interface::Rust, &Order::Part));
@@ -188,7 +280,7 @@ impl Processes {
     fn or_end_job<T>(&self, result: Result<T, TransportError>) -> T {
         result.unwrap_or_else(|cause| {
             lpf_core::print_line(format_args!("process {}: {cause}", self.rank()));
-            self.world.abandon(1);
+            self.abandon(1);
             lpf_core::exit_now(1)
         })
     }

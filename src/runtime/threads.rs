@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 use std::{panic, thread};
 
 use lpf_core::{Pid, Transport};
-use lpf_job::Spin;
+use lpf_job::{Engine, Spin};
 use lpf_shared::ThreadTeam;
 use rustix::process::{Resource, getrlimit};
 
@@ -18,6 +18,7 @@ const STACK_OVERHEAD: usize = 256 << 10;
 /// Runs `body` on `nprocs` threads, the caller's as process 0, and returns their values in pid order.
 /// `body` must not unwind before its transport has made the last exchange.
 pub(crate) fn on_threads<T: Send>(
+    engine: Engine,
     nprocs: Pid,
     spin: Spin,
     body: impl Fn(Box<dyn Transport>) -> Result<T> + Sync,
@@ -25,8 +26,18 @@ pub(crate) fn on_threads<T: Send>(
     let team = ThreadTeam::new(nprocs, spin).map_err(|cause| {
         startup_error(format_args!("cannot map the mailboxes of {nprocs} threads: {cause}"))
     })?;
+    let process = |pid| body(team.seat_as(engine, pid).expect("each pid is used once"));
+    side_by_side(nprocs, || process(0), process)?.into_iter().collect()
+}
+
+/// Runs `first` on the caller's thread and `process` on threads 1 to `nprocs - 1`, and returns their values in
+/// that order. If one cannot be started, nothing runs.
+pub(super) fn side_by_side<T: Send>(
+    nprocs: Pid,
+    first: impl FnOnce() -> T,
+    process: impl Fn(Pid) -> T + Sync,
+) -> Result<Vec<T>> {
     let stack = getrlimit(Resource::Stack).current.unwrap_or(STACK_IF_UNLIMITED) as usize + STACK_OVERHEAD;
-    let process = |pid| body(team.seat(pid).expect("each pid is used once"));
     // A thread that began its section would wait for ever for one that could not be started.
     let all_started = OnceLock::<bool>::new();
 
@@ -41,12 +52,12 @@ pub(crate) fn on_threads<T: Send>(
         };
         let others: Result<Vec<_>> = (1..nprocs).map(start).collect();
         all_started.get_or_init(|| others.is_ok());
-        let (others, mut values) = (others?, vec![process(0)]);
+        let (others, mut values) = (others?, vec![first()]);
         values.extend(
             others
                 .into_iter()
                 .filter_map(|other| other.join().unwrap_or_else(|bug| panic::resume_unwind(bug))),
         );
-        values.into_iter().collect()
+        Ok(values)
     })
 }

@@ -25,13 +25,15 @@ impl Crew {
     /// Returns the crew, and the seat of its thread 0, which alone calls `inner`.
     ///
     /// `threads_of` gives the number of threads, at least 1, for each pid of `inner`. All processes give the
-    /// same. The section's pids count through the threads of one process after another.
+    /// same. The section's pids count through the threads of one process after another. `spin` is the user's
+    /// choice, if any.
     pub fn new(
         inner: Box<dyn Transport>,
         threads_of: impl Fn(Pid) -> Pid,
-        spin: Spin,
+        spin: Option<Spin>,
     ) -> std::io::Result<(Self, Box<dyn Transport>)> {
         let roster = Arc::new(Roster::new(&*inner, threads_of));
+        let spin = lpf_shared::spin_for(roster.threads_on_host(), spin);
         let team = || ThreadTeam::new(roster.threads(), spin);
         let (meetings, letters) = (team()?, team()?);
         let parting = Arc::new(Barrier::new(roster.threads() as usize));

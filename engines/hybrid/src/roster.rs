@@ -38,6 +38,11 @@ impl Roster {
         self.own.end - self.own.start
     }
 
+    pub fn threads_on_host(&self) -> Pid {
+        let host = self.node_of(self.own.start);
+        (0..self.nprocs()).filter(|&pid| self.node_of(pid) == host).count() as Pid
+    }
+
     pub fn pid_of(&self, thread: Pid) -> Pid {
         self.own.start + thread
     }

@@ -31,7 +31,8 @@ fn run(body: impl Fn(&mut Context, &Mutex<Record>) + Send + Sync + 'static) -> R
         };
         let os_process = |process: Pid| {
             let inner = Box::new(Recorder::new(team.seat(process).unwrap(), record.clone()));
-            let (crew, first) = Crew::new(inner, |process| THREADS[process as usize], Spin::Cond).unwrap();
+            let (crew, first) =
+                Crew::new(inner, |process| THREADS[process as usize], Some(Spin::Cond)).unwrap();
             let (crew, on_seat) = (&crew, &on_seat);
             thread::scope(|scope| {
                 for thread in 1..THREADS[process as usize] {
