@@ -93,6 +93,15 @@ impl Installation {
         self.make(Command::new("cc").args(WARNINGS).arg(&file), &file, "", Vec::new())
     }
 
+    /// Builds a library of `support/` that stands between a program and the MPI of `config`.
+    pub fn shim(&self, config: &Config, name: &str) -> Result<PathBuf> {
+        let (_, mpicc) = config.build_env.iter().find(|(name, _)| *name == "MPICC").context("no MPICC")?;
+        let file = source("support").join(name);
+        let mut compiler = Command::new(mpicc);
+        compiler.args(["-shared", "-fPIC", "-O2"]).args(WARNINGS).arg(&file);
+        self.make(&mut compiler, &file, "so", vec![self.prefix.join("lib/lpf/mpi")])
+    }
+
     fn compile(&self, file: &Path, extension: &str, parts: &[PathBuf], flags: &[&str]) -> Result<PathBuf> {
         let is_c = file.extension().is_some_and(|extension| extension == "c");
         let (tool, standard) = if is_c { ("lpfcc", "-std=gnu11") } else { ("lpfcxx", "-std=c++11") };

@@ -5,7 +5,8 @@ pub struct Config {
     pub name: &'static str,
     pub engine: &'static str,
     /// What a suite's `on:` may say instead of the name. `threads` and `processes` tell how address spaces
-    /// are shared, `native` runs at full speed, and `plain` marks one row per engine.
+    /// are shared, `native` runs at full speed, and `plain` marks one row per engine. A `sampled` row runs each
+    /// case at one process count, and a `matrix` row exists only if its installation is named.
     pub tags: &'static [&'static str],
     /// The environment variable that names the installation.
     pub prefix_variable: &'static str,
@@ -14,6 +15,7 @@ pub struct Config {
     /// More options for `lpfrun`.
     pub lpfrun: &'static [&'static str],
     /// A command in front of the program. A word that ends in `.c` is built from `support/`.
+    /// After `LD_PRELOAD=` it is built as a shared library, by the `MPICC` of `build_env`.
     pub wrapper: &'static [&'static str],
     /// The features of the crate `lpf` that Rust programs are built with, and the environment of that build.
     pub features: &'static [&'static str],
@@ -48,12 +50,57 @@ pub const PTHREAD: Config = Config {
 pub const SHM: Config =
     Config { name: "shm", engine: "shm", tags: &["processes", "native", "plain"], ..PTHREAD };
 
+/// The bases of rows on Debian's MPIs.
+pub const OPEN_MPI: Config = Config {
+    engine: "mpirma",
+    tags: &["processes", "native", "mpi"],
+    prefix_variable: "LPF_PREFIX_OPENMPI",
+    features: &["mpi"],
+    build_env: &[("MPICC", "mpicc.openmpi")],
+    ..PTHREAD
+};
+pub const MPICH: Config =
+    Config { prefix_variable: "LPF_PREFIX_MPICH", build_env: &[("MPICC", "mpicc.mpich")], ..OPEN_MPI };
+
+/// Those on the MPIs that `scripts/test-matrix` fetches and names.
+const NEW_OPEN_MPI: Config = Config {
+    tags: &["processes", "native", "mpi", "plain", "matrix"],
+    prefix_variable: "LPF_PREFIX_OPENMPI_NEW",
+    build_env: &[("MPICC", "mpicc.openmpi-new")],
+    ..OPEN_MPI
+};
+const NEW_MPICH: Config = Config {
+    prefix_variable: "LPF_PREFIX_MPICH_NEW",
+    build_env: &[("MPICC", "mpicc.mpich-new")],
+    ..NEW_OPEN_MPI
+};
+
+const PLAIN_MPI: &[&str] = &["processes", "native", "mpi", "plain"];
+const UNDER_SHIM: &[&str] = &["processes", "mpi", "sampled", "shim"];
+const ON_TWO_HOSTS: &[&str] = &["processes", "sampled", "hosts"];
+/// A `wrapper` that ends a process which frees memory that MPI is using.
+pub const WINDOW_SHIM: &[&str] = &["env", "LD_PRELOAD=window_shim.c"];
+/// A `before` that spreads the ranks over two hosts.
+pub const TWO_HOSTS: &[&str] = &[concat!(env!("CARGO_MANIFEST_DIR"), "/support/two-hosts")];
+
 pub const ALL: &[Config] = &[
     PTHREAD,
     SHM,
     Config { name: "shm-denied", tags: &["processes", "native"], wrapper: &["deny_vm_readv.c"], ..SHM },
     Config { name: "pthread-valgrind", tags: &["threads"], wrapper: VALGRIND, light: true, ..PTHREAD },
     Config { name: "shm-valgrind", tags: &["processes"], wrapper: VALGRIND, light: true, ..SHM },
+    Config { name: "mpirma-openmpi", tags: PLAIN_MPI, ..OPEN_MPI },
+    Config { name: "mpimsg-openmpi", engine: "mpimsg", ..OPEN_MPI },
+    Config { name: "mpirma-mpich", ..MPICH },
+    Config { name: "mpimsg-mpich", engine: "mpimsg", tags: PLAIN_MPI, ..MPICH },
+    Config { name: "mpirma-openmpi-shim", tags: UNDER_SHIM, wrapper: WINDOW_SHIM, ..OPEN_MPI },
+    Config { name: "mpimsg-mpich-shim", engine: "mpimsg", tags: UNDER_SHIM, wrapper: WINDOW_SHIM, ..MPICH },
+    Config { name: "mpirma-openmpi-hosts", tags: ON_TWO_HOSTS, before: TWO_HOSTS, ..OPEN_MPI },
+    Config { name: "mpimsg-mpich-hosts", engine: "mpimsg", tags: ON_TWO_HOSTS, before: TWO_HOSTS, ..MPICH },
+    Config { name: "mpirma-openmpi-new", ..NEW_OPEN_MPI },
+    Config { name: "mpimsg-openmpi-new", engine: "mpimsg", ..NEW_OPEN_MPI },
+    Config { name: "mpirma-mpich-new", ..NEW_MPICH },
+    Config { name: "mpimsg-mpich-new", engine: "mpimsg", ..NEW_MPICH },
 ];
 
 impl Config {
@@ -62,9 +109,13 @@ impl Config {
         self.name == word || self.tags.contains(&word)
     }
 
+    pub fn is_wanted(&self) -> bool {
+        !self.answers_to("matrix") || std::env::var_os(self.prefix_variable).is_some()
+    }
+
     /// Those of the process counts `wanted` that this configuration runs.
     pub fn counts(&self, wanted: &[u32]) -> Vec<u32> {
-        if self.light {
+        if self.light || self.answers_to("sampled") {
             wanted.iter().copied().min_by_key(|count| count.abs_diff(3)).into_iter().collect()
         } else {
             wanted.to_vec()

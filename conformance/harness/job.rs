@@ -16,6 +16,7 @@ use wait_timeout::ChildExt;
 
 /// How much longer a light configuration may take.
 const LIGHT_SLOWDOWN: u32 = 4;
+const PRELOAD: &str = "LD_PRELOAD=";
 
 /// A built program with the command line that starts it.
 pub struct Launcher {
@@ -48,7 +49,13 @@ impl Launcher {
         words.extend(config.lpfrun.iter().map(Into::into));
         words.extend(launch.lpfrun.iter().map(Into::into));
         for word in config.wrapper {
-            words.push(if word.ends_with(".c") { installation.wrapper(word)?.into() } else { word.into() });
+            words.push(match word.strip_prefix(PRELOAD) {
+                Some(name) => {
+                    OsString::from_iter([PRELOAD.as_ref(), installation.shim(config, name)?.as_os_str()])
+                }
+                None if word.ends_with(".c") => installation.wrapper(word)?.into(),
+                None => word.into(),
+            });
         }
         words.push(executable.into());
         Ok(Self { words, slowdown: if config.light { LIGHT_SLOWDOWN } else { 1 } })

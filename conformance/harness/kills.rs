@@ -1,6 +1,6 @@
 //! Kills a random process of a short job at a random moment, again and again.
 
-use crate::configs::SHM;
+use crate::configs::Config;
 use crate::job::{Ended, Job, Launcher};
 use crate::suite::Launch;
 use crate::{Test, build, random};
@@ -12,17 +12,18 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
 
-const JOBS: usize = 300;
 const PROCESSES: u32 = 3;
-const TIMEOUT: Duration = Duration::from_secs(20);
+const TIMEOUT: Duration = Duration::from_secs(60);
 const FINISHED: &str = "@@ note finished";
 
-pub fn test() -> Test {
-    Test::new(SHM.name, "kills".into(), || {
+pub fn test(config: &'static Config) -> Option<Test> {
+    // A killed MPI launcher leaves files behind, which on two hosts vanish with them.
+    let (_, jobs) = [("shm", 300), ("hosts", 12)].into_iter().find(|(word, _)| config.answers_to(word))?;
+    Some(Test::new(config.name, "kills".into(), move || {
         let victim = build::Program::new(build::source("programs/victim.c"));
-        let launcher = Launcher::new(&SHM, PROCESSES, &Launch::default(), &victim)?;
-        under_load(|| disturb_jobs(&launcher))
-    })
+        let launcher = Launcher::new(config, PROCESSES, &Launch::default(), &victim)?;
+        under_load(|| disturb_jobs(&launcher, jobs))
+    }))
 }
 
 /// Runs `work` while a thread spins for every core.
@@ -44,18 +45,18 @@ fn under_load(work: impl FnOnce() -> Result<()> + Send) -> Result<()> {
     })
 }
 
-fn disturb_jobs(launcher: &Launcher) -> Result<()> {
+fn disturb_jobs(launcher: &Launcher, jobs: usize) -> Result<()> {
     let mut lifetimes = (0..5).map(|_| undisturbed_lifetime(launcher)).collect::<Result<Vec<_>>>()?;
     lifetimes.sort();
     let mut runner = random::runner(0)?;
     let mut cut_short = 0;
-    for index in 0..JOBS {
+    for index in 0..jobs {
         // Early moments are favoured, because start-up is brief and has the most states.
         let delay = lifetimes[2].mul_f64(runner.rng().random::<f64>().powi(2));
         let was_cut_short = disturb(launcher, delay, runner.rng().random::<u16>().into());
         cut_short += usize::from(was_cut_short.with_context(|| format!("job {index}, hit after {delay:?}"))?);
     }
-    ensure!(cut_short > JOBS / 10, "only {cut_short} jobs were hit before they had finished");
+    ensure!(cut_short > jobs / 10, "only {cut_short} jobs were hit before they had finished");
     Ok(())
 }
 

@@ -49,12 +49,12 @@ fn main() -> Result<ExitCode> {
     let mut suites = suite::discover()?;
     suites.push(rust::suite()?);
     let mut tests = headers::tests();
-    for config in configs::ALL {
+    for config in configs::ALL.iter().filter(|config| config.is_wanted()) {
         tests.extend(suites.iter().flat_map(|suite| batch::tests(config, suite, is_selected)));
         tests.extend(selftest::tests(config, is_selected)?);
         tests.extend(model::tests(config));
         tests.extend(examples::tests(config));
-        tests.extend((config.name == configs::SHM.name).then(kills::test));
+        tests.extend(kills::test(config));
     }
 
     let report = Arc::new(Report::default());

@@ -52,7 +52,11 @@ pub fn built(config: &Config, executable: &str) -> Result<PathBuf> {
 /// All variants share the usual target directory, and so their dependencies. Each keeps its own executables.
 fn run_cargo(config: &Config, variant: &str) -> Result<PathBuf> {
     let scratch = Path::new(env!("CARGO_TARGET_TMPDIR"));
-    let mut cargo = Command::new(env!("CARGO"));
+    let mut cargo = Command::new(if config.features.is_empty() {
+        env!("CARGO").into()
+    } else {
+        build::source("../scripts/cargo-mpi")
+    });
     cargo.args(["build", "--profile=checked", "-p", "lpf", "-p", SUITE, "--bins", "--examples"]);
     cargo.args(config.features.iter().map(|feature| format!("--features=lpf/{feature}")));
     cargo.arg("--target-dir").arg(scratch.with_file_name("")).envs(config.build_env.iter().copied());
