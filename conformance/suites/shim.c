@@ -5,6 +5,7 @@
 #include "check.h"
 
 #include <dlfcn.h>
+#include <lpf/topology.h>
 #include <mpi.h>
 #include <sys/mman.h>
 #include <unistd.h>
