@@ -78,8 +78,8 @@ const NEW_MPICH: Config = Config {
 const PLAIN_MPI: &[&str] = &["processes", "native", "mpi", "plain"];
 const UNDER_SHIM: &[&str] = &["processes", "mpi", "sampled", "shim"];
 const ON_TWO_HOSTS: &[&str] = &["processes", "sampled", "hosts"];
-/// A `wrapper` that ends a process which frees memory that MPI is using.
-pub const WINDOW_SHIM: &[&str] = &["env", "LD_PRELOAD=window_shim.c"];
+/// A `wrapper` that ends a process which frees memory that MPI is using. UCX would overwrite its `munmap`.
+pub const WINDOW_SHIM: &[&str] = &["env", "UCX_MEM_MMAP_HOOK_MODE=none", "LD_PRELOAD=window_shim.c"];
 /// A `before` that spreads the ranks over two hosts.
 pub const TWO_HOSTS: &[&str] = &[concat!(env!("CARGO_MANIFEST_DIR"), "/support/two-hosts")];
 
@@ -96,7 +96,14 @@ pub const ALL: &[Config] = &[
     Config { name: "mpirma-openmpi-shim", tags: UNDER_SHIM, wrapper: WINDOW_SHIM, ..OPEN_MPI },
     Config { name: "mpimsg-mpich-shim", engine: "mpimsg", tags: UNDER_SHIM, wrapper: WINDOW_SHIM, ..MPICH },
     Config { name: "mpirma-openmpi-hosts", tags: ON_TWO_HOSTS, before: TWO_HOSTS, ..OPEN_MPI },
-    Config { name: "mpimsg-mpich-hosts", engine: "mpimsg", tags: ON_TWO_HOSTS, before: TWO_HOSTS, ..MPICH },
+    // Not on MPICH 4.0, whose own `MPI_Finalize` often hangs after traffic over TCP.
+    Config {
+        name: "mpimsg-openmpi-hosts",
+        engine: "mpimsg",
+        tags: ON_TWO_HOSTS,
+        before: TWO_HOSTS,
+        ..OPEN_MPI
+    },
     Config { name: "mpirma-openmpi-new", ..NEW_OPEN_MPI },
     Config { name: "mpimsg-openmpi-new", engine: "mpimsg", ..NEW_OPEN_MPI },
     Config { name: "mpirma-mpich-new", ..NEW_MPICH },

@@ -26,8 +26,12 @@ struct User {
 
 impl User {
     fn new() -> Self {
-        let prefix =
-            env::var_os("LPF_PREFIX").expect("LPF_PREFIX must name an installation; `make test` makes one");
+        Self::of("LPF_PREFIX")
+    }
+
+    fn of(variable: &str) -> Self {
+        let prefix = env::var_os(variable)
+            .unwrap_or_else(|| panic!("{variable} must name an installation; `make test` makes one"));
         let user = Self {
             home: TempDir::new().unwrap(),
             prefix: Path::new(ROOT).join(prefix).canonicalize().unwrap(),
@@ -117,6 +121,9 @@ fn printed_commands_work_with_files_put_after_the_compiler() {
 #[test]
 fn flags_go_where_they_belong() {
     let user = User::new();
+    // In an installation without MPI, whose flags are tested with programs that need them.
+    user.sh(r#"mkdir bin lib; cp "$PREFIX"/bin/{lpf,bsp}c* bin; touch lib/liblpf.so"#);
+    let user = User { prefix: user.home.path().canonicalize().unwrap(), ..user };
     let show = |script| user.sh(script).replace(user.prefix.to_str().unwrap(), "P");
     assert_eq!(show("lpfcc -show -c x.c -engine shm -llpf_hl"), "cc -IP/include -fPIC -c x.c\n");
     assert_eq!(
@@ -223,4 +230,51 @@ fn a_staged_installation_works_wherever_it_is_moved() {
         user.check(program, default);
     }
     assert!(user.sh("ldd after").contains("new place/lib/liblpf.so.2"));
+}
+
+/// For each MPI: the variable of its installation, its launcher, and the name of its library.
+const MPIS: [[&str; 3]; 2] = [
+    ["LPF_PREFIX_OPENMPI", "mpiexec.openmpi --allow-run-as-root --oversubscribe", "[libmpi.so"],
+    ["LPF_PREFIX_MPICH", "mpiexec.mpich", "[libmpich.so"],
+];
+
+#[test]
+fn a_program_runs_under_its_own_mpis_launcher_and_names_another() {
+    for [[variable, launcher, library], [_, other_launcher, other_library]] in [MPIS, [MPIS[1], MPIS[0]]] {
+        let user = User::of(variable);
+        let needed = user.sh(r#"readelf -d "$PREFIX/lib/liblpf.so""#);
+        assert!(needed.contains(library) && !needed.contains(other_library), "{needed}");
+        user.sh("lpfcc main.c report.c -o universal; lpfcc -engine mpimsg main.c report.c -o linked");
+        assert_eq!(user.sh("lpfrun -n 3 ./linked"), PROCESSES);
+        assert_eq!(user.sh(&format!("{launcher} -n 3 ./universal")), PROCESSES);
+        let outcome = run(&mut user.shell(&format!("{other_launcher} -n 2 ./linked")));
+        assert!(outcome.status != 0 && !outcome.stdout.contains("1 threads"), "{outcome:?}");
+        assert!(outcome.stderr.contains("the launcher does not belong to the MPI"), "{outcome:?}");
+        let verbose = run(&mut user.shell("lpfrun -verbose -engine mpirma -n 3 ./universal"));
+        assert!(verbose.stderr.lines().any(|line| line.starts_with("lpf: ")), "{verbose:?}");
+    }
+}
+
+#[test]
+fn a_program_that_calls_mpi_builds_in_every_way() {
+    for [variable, ..] in MPIS {
+        let user = User::of(variable);
+        user.sh(r#"lpfcxx -engine mpimsg -Wall -Werror mpi/size.cpp -o by_wrapper
+            eval "c++ mpi/size.cpp -o by_pc $(PKG_CONFIG_PATH=$PREFIX/lib/pkgconfig pkg-config --cflags --libs lpf)"
+            cmake -S mpi -B build -DCMAKE_PREFIX_PATH="$PREFIX"; cmake --build build"#);
+        for program in ["./by_wrapper", "-engine mpirma ./by_pc", "build/size"] {
+            assert_eq!(user.sh(&format!("lpfrun -n 3 {program}")), "3 ranks\n", "{variable}: {program}");
+        }
+    }
+}
+
+#[test]
+fn make_names_an_mpi_that_it_cannot_use() {
+    for (mpicc, complaint) in [("no-such-mpicc", "is not a program"), ("cc", "does not answer -show")] {
+        let outcome = run(&mut User::new().shell(&format!(r#"make -s -C "$ROOT" MPICC={mpicc}"#)));
+        assert!(
+            outcome.status != 0 && outcome.stderr.lines().next().unwrap().contains(complaint),
+            "{outcome:?}"
+        );
+    }
 }

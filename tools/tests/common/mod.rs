@@ -10,6 +10,9 @@ use std::{
 
 use rustix::process::{Pid, Signal, kill_process};
 
+/// `lpfrun` takes variables that are named so to every host.
+pub const MARK: &str = "LPF_TEST_MARK";
+
 /// Waits for `condition`, for long enough that only a hang fails.
 #[track_caller]
 pub fn eventually(what: &str, mut condition: impl FnMut() -> bool) {
@@ -48,15 +51,22 @@ pub struct Running {
     stderr: File,
     /// An environment entry by which the command's descendants are told from all other processes.
     mark: String,
+    /// The empty file that the entry names, for their own use.
+    pub marked_file: tempfile::NamedTempFile,
 }
 
 pub fn start(command: &mut Command) -> Running {
-    let [stdout, stderr] = [(); 2].map(|()| tempfile::NamedTempFile::new().unwrap());
+    let [stdout, stderr, marked_file] = [(); 3].map(|()| tempfile::NamedTempFile::new().unwrap());
     let writer = |file| File::options().append(true).open(file).unwrap();
-    let child =
-        command.env("TEST_MARK", stdout.path()).stdout(writer(&stdout)).stderr(writer(&stderr)).spawn();
-    let mark = format!("TEST_MARK={}", stdout.path().display());
-    Running { child: child.unwrap(), stdout: stdout.into_file(), stderr: stderr.into_file(), mark }
+    let child = command.env(MARK, marked_file.path()).stdout(writer(&stdout)).stderr(writer(&stderr)).spawn();
+    let mark = format!("{MARK}={}", marked_file.path().display());
+    Running {
+        child: child.unwrap(),
+        stdout: stdout.into_file(),
+        stderr: stderr.into_file(),
+        mark,
+        marked_file,
+    }
 }
 
 pub fn run(command: &mut Command) -> Outcome {

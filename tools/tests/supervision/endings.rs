@@ -159,17 +159,20 @@ pub fn a_kill_at_any_moment_of_start_up_ends_the_job() {
 pub fn a_timeout_says_who_waited_for_whom() {
     let waits = "waiting=4 hang";
     run(&mut job(
-        "-engine shm -n 6 -timeout 2",
+        "-engine shm -n 6 -timeout 8",
         &[waits, waits, "computing=4 hang", waits, "waiting=3 hang", "hang"],
     ))
     .is(
         124,
-        "lpfrun: the job did not end within 2 s\n\
+        "lpfrun: the job did not end within 8 s\n\
          lpfrun: waiting in superstep 3: process 4\n\
          lpfrun: waiting in superstep 4: processes 0-1, 3\n\
          lpfrun: not arrived, still computing in superstep 4: process 2\n\
          lpfrun: not arrived in any superstep: process 5\n",
     );
+}
+
+pub fn a_timeout_covers_threads() {
     let threads = run(&mut job("-n 4096 -timeout 2", &["thread-waits=4095 hang"]));
     assert!(threads.stderr.contains("waiting in superstep 7: process 4095\n"), "{threads:?}");
     assert_eq!(run(&mut job("-timeout 1e15", &["timed"])).ok(), "true\n");

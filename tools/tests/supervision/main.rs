@@ -4,6 +4,7 @@
 mod common;
 mod endings;
 mod member;
+mod on_mpi;
 mod streams;
 
 use std::{env, process::Command};
@@ -14,7 +15,7 @@ use rustix::process::Pid;
 
 macro_rules! trials {
     ($($test:path,)*) => {
-        vec![$(Trial::test(stringify!($test), || { $test(); Ok(()) })),*]
+        vec![$(Trial::test(stringify!($test), || { on_mpi::STAND_IN.take(); $test(); Ok(()) })),*]
     };
 }
 
@@ -23,7 +24,7 @@ fn main() {
     if words.get(1).is_some_and(|word| word == "--member") {
         return member::main(&words[2..]);
     }
-    let trials = trials![
+    let mut trials = trials![
         every_process_learns_its_place,
         the_memory_starts_empty_and_private,
         a_members_child_is_no_member,
@@ -46,6 +47,7 @@ fn main() {
         endings::killing_the_keeper_or_both_leaves_nothing,
         endings::a_kill_at_any_moment_of_start_up_ends_the_job,
         endings::a_timeout_says_who_waited_for_whom,
+        endings::a_timeout_covers_threads,
         streams::input_goes_to_process_0,
         streams::a_terminal_gives_input_and_ctrl_c,
         streams::tags_go_on_whole_lines,
@@ -53,15 +55,28 @@ fn main() {
         streams::a_closed_or_full_output_ends_the_job,
         streams::a_stalled_reader_does_not_stall_supervision,
     ];
+    trials.extend(on_mpi::trials());
     libtest_mimic::run(&Arguments::from_args(), trials).exit()
 }
 
 const LPFRUN: &str = env!("CARGO_BIN_EXE_lpfrun");
 
-/// `lpfrun`, started by the words of `outer`, running members with these scripts under the words of `wrapper`.
-fn job_within(outer: &[&str], options: &str, wrapper: &[&str], scripts: &[&str]) -> Command {
+/// `lpfrun`, started by the words of `outer`. In a trial of [`on_mpi`], `shm` stands for an MPI engine.
+fn lpfrun(outer: &[&str], options: &str) -> Command {
     let mut command = Command::new("env");
-    command.args(outer).arg(LPFRUN).args(options.split_whitespace()).args(wrapper);
+    on_mpi::STAND_IN.with_borrow(|stand_in| match stand_in {
+        Some(words) => {
+            command.args(outer).args(words).args(options.replace("shm", "mpirma").split_whitespace())
+        }
+        None => command.args(outer).arg(LPFRUN).args(options.split_whitespace()),
+    });
+    command
+}
+
+/// The same, running members with these scripts under the words of `wrapper`.
+fn job_within(outer: &[&str], options: &str, wrapper: &[&str], scripts: &[&str]) -> Command {
+    let mut command = lpfrun(outer, options);
+    command.args(wrapper);
     command.arg(env::current_exe().unwrap()).arg("--member").args(scripts);
     command
 }

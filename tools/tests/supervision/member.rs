@@ -76,9 +76,12 @@ fn memory() -> File {
     link().memory().try_clone_to_owned().unwrap().into()
 }
 
-/// A barrier, for one use, in the job's memory.
+/// A barrier, for one use, in the job's memory. The ranks of an MPI job share none, and use a file.
 fn meet() {
-    let memory = memory();
+    let memory = match env::var(lpf_job::var::ENGINE).unwrap().as_str() {
+        "pthread" | "shm" => memory(),
+        _ => File::options().read(true).write(true).open(env::var_os(crate::common::MARK).unwrap()).unwrap(),
+    };
     memory.write_at(&[1], link().rank().into()).unwrap();
     let mut arrived = vec![0; link().size() as usize];
     while memory.read_exact_at(&mut arrived, 0).is_err() || arrived.contains(&0) {

@@ -1,10 +1,6 @@
 //! A job's input and output.
 
-use std::{
-    fs::File,
-    io::Write,
-    process::{Command, Stdio},
-};
+use std::{fs::File, io::Write, process::Stdio};
 
 use rustix::{
     process::{Pid, Signal, kill_process},
@@ -12,9 +8,8 @@ use rustix::{
 };
 
 use crate::{
-    LPFRUN,
     common::{eventually, run, start, text},
-    job, job_within, ready, sorted,
+    job, job_within, lpfrun, ready, sorted,
 };
 
 const TAGGED: &str = "-engine shm -n 3 -tag-output";
@@ -48,9 +43,7 @@ pub fn tags_go_on_whole_lines() {
         assert!(own.eq((0..500).map(|line| format!("[{pid}] line {line} of {pid}"))));
     }
 
-    let shell = |script| {
-        run(Command::new(LPFRUN).args(["-engine", "shm", "-n", "1", "-tag-output", "sh", "-c", script]))
-    };
+    let shell = |script| run(lpfrun(&[], "-engine shm -n 1 -tag-output sh -c").arg(script));
     let both = shell(r"printf 'a\n\nunterminated'; echo error >&2");
     both.is(0, "[0] error\n");
     assert_eq!(both.stdout, "[0] a\n[0] \n[0] unterminated\n");
@@ -67,20 +60,21 @@ pub fn output_survives_a_crash() {
 }
 
 pub fn a_closed_or_full_output_ends_the_job() {
-    let shell = |script: &str| run(Command::new("bash").args(["-o", "pipefail", "-c", script, LPFRUN]));
-    shell(&format!(r#""$0" {TAGGED} yes | head -1"#)).is(141, "");
-    let full = shell(&format!(r#""$0" {TAGGED} echo >/dev/full"#));
+    let shell =
+        |script, program| run(lpfrun(&["bash", "-o", "pipefail", "-c", script, "bash"], TAGGED).arg(program));
+    shell(r#""$@" | head -1"#, "yes").is(141, "");
+    let full = shell(r#""$@" >/dev/full"#, "echo");
     assert!(full.status == 1 && full.stderr.contains("cannot write the job's output: No space"), "{full:?}");
 }
 
 pub fn a_stalled_reader_does_not_stall_supervision() {
     // The job's standard output is the reading end of our pipe, reopened for writing, and nobody reads it.
-    let stalled = ["sh", "-c", r#"exec "$0" "$@" 3>&1 >/proc/self/fd/0"#];
-    let flood = ["sh", "-c", "echo ready $$ >&3; exec yes"];
+    let stalled = ["sh", "-c", r#"exec "$0" "$@" >/proc/self/fd/0"#];
+    let flood = ["sh", "-c", r#"echo started >>"$LPF_TEST_MARK"; exec yes"#];
     for (signal, status) in [(Signal::TERM, 143), (Signal::KILL, -9)] {
         let job =
-            start(job_within(&stalled, &format!("{TAGGED} -timeout 1"), &flood, &[]).stdin(Stdio::piped()));
-        eventually("the job has started", || !text(&job.stdout).is_empty());
+            start(job_within(&stalled, &format!("{TAGGED} -timeout 5"), &flood, &[]).stdin(Stdio::piped()));
+        eventually("the job has started", || !text(job.marked_file.as_file()).is_empty());
         eventually("only lpfrun is left", || job.processes().len() == 2);
         kill_process(Pid::from_child(&job.child), signal).unwrap();
         assert_eq!(job.finish().status, status);

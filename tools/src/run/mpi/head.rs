@@ -49,6 +49,8 @@ const TICK: Duration = Duration::from_millis(50);
 
 enum Cause {
     Failure(Failure),
+    /// Not we but somebody else has ended an agent. It may be the launcher, as after an `MPI_Abort`.
+    LostAgent,
     Other(Verdict),
 }
 
@@ -176,6 +178,8 @@ impl<'a> Head<'a> {
         let Some((cause, since)) = &self.cause else { return false };
         let culprit = match cause {
             Cause::Failure(Failure::Reported { rank, .. }) => Some(rank),
+            // The launcher gets the time to say why.
+            Cause::LostAgent => return since.elapsed() >= PATIENCE,
             _ => None,
         };
         let reachable_have_ended =
@@ -189,6 +193,9 @@ impl<'a> Head<'a> {
     fn step(&mut self) -> Result<bool> {
         let Watch { front, signals, .. } = self.watch;
         let is_orphan = matches!(self.interrupted, Some((Signal::SIGKILL, _)));
+        // Looked for first, so that its last report would be there to read.
+        let has_lost_agent =
+            self.agents.iter().any(|(&rank, agent)| !self.roll.has_ended(rank) && agent.process.has_ended());
         let sources = [self.reports.as_fd(), signals.as_fd(), self.door.as_fd(), front.as_fd()];
         let mut sources = sources.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN));
         poll(&mut sources[..if is_orphan { 3 } else { 4 }], Some(&TICK.try_into()?))?;
@@ -196,6 +203,9 @@ impl<'a> Head<'a> {
             sources.map(|source| !source.revents().is_empty());
         if front_ended {
             self.interrupt(Signal::SIGKILL);
+        }
+        if has_lost_agent && !has_report {
+            self.end(Cause::LostAgent);
         }
         let is_open = !has_report || self.on_reports()?;
         if has_signal {
@@ -227,8 +237,7 @@ impl<'a> Head<'a> {
             let Some((rank, report)) = Report::read(line, &self.marker) else { continue };
             match report {
                 Report::Started { is_remote: true, .. } if rank == 0 => self.forward_input()?,
-                // It was not we who stopped it. Once we hang up, the launcher sees it end.
-                Report::Ended(None) if self.cause.is_none() => drop(self.agents.remove(&rank)),
+                Report::Ended(None) => self.end(Cause::LostAgent),
                 _ => {}
             }
             if let Some(failure) = self.roll.enter(rank, report) {
@@ -313,8 +322,8 @@ impl<'a> Head<'a> {
         let verdict = match self.cause {
             Some((Cause::Failure(failure), _)) => self.roll.judge(failure),
             Some((Cause::Other(verdict), _)) => verdict,
-            None => {
-                self.roll.conclude(self.launcher_exit.expect("without a cause the launcher is waited for"))
+            Some((Cause::LostAgent, _)) | None => {
+                self.roll.conclude(self.launcher_exit.unwrap_or(Exit::Signal(libc::SIGKILL)))
             }
         };
         keeper::after_output(verdict, self.tagger, self.watch)

@@ -1,0 +1,8 @@
+cmake_minimum_required(VERSION 3.13)
+project(size CXX)
+find_package(lpf REQUIRED CONFIG)
+if(NOT mpimsg IN_LIST LPF_ENGINES)
+  message(FATAL_ERROR "LPF_ENGINES is ${LPF_ENGINES}")
+endif()
+add_executable(size size.cpp)
+target_link_lpf(size ENGINE mpimsg)
