@@ -100,7 +100,10 @@ impl VerbsWorld {
 
     /// A peer's last flags may still be on their way out of its adapter, until all have come here.
     fn disconnect(&self) -> Result {
-        everyone(&*self.carrier)?.consult("ending a job on verbs", &[])?;
+        // A carrier that has ended did so on all processes together.
+        if !self.has_ended() {
+            everyone(&*self.carrier)?.consult("ending a job on verbs", &[])?;
+        }
         *self.endpoint.lock() = None;
         Ok(())
     }
@@ -130,6 +133,10 @@ impl World for VerbsWorld {
             return self.abandon(1);
         }
         self.carrier.finish();
+    }
+
+    fn has_ended(&self) -> bool {
+        self.carrier.has_ended()
     }
 
     fn abandon(&self, status: i32) {

@@ -12,9 +12,10 @@ use crate::Result;
 
 /// No call tells a device's inline limit, except by refusing a pair that asks for more.
 const INLINE_SIZES: [u32; 3] = [220, 60, 0];
-/// 4.096 µs times two to this power, about 1 s. With the retries, a silent peer is given up after 9 s.
+/// 4.096 µs times two to this power, about 1 s. With the retries, a silent peer is given up after 8 s.
 const ACK_TIMEOUT: u8 = 18;
-const MOST_RETRIES: u8 = 7;
+/// The field goes up to 7, but Soft-RoCE takes that for no limit.
+const MOST_RETRIES: u8 = 6;
 /// A receiver that has run out of receives is alive, and posts more when it next polls.
 const RETRY_FOR_EVER: u8 = 7;
 /// The code for a pause of 0.64 ms before such a retry.
