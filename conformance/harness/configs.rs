@@ -22,6 +22,8 @@ pub struct Config {
     pub build_env: &'static [(&'static str, &'static str)],
     /// Runs each case at one process count, with smaller sizes and a longer timeout.
     pub light: bool,
+    /// Runs in the guest with a verbs device, and there only the tests whose names start so.
+    pub guest: Option<&'static [&'static str]>,
 }
 
 const VALGRIND: &[&str] = &[
@@ -45,6 +47,7 @@ pub const PTHREAD: Config = Config {
     features: &[],
     build_env: &[],
     light: false,
+    guest: None,
 };
 
 pub const SHM: Config =
@@ -83,6 +86,30 @@ pub const WINDOW_SHIM: &[&str] = &["env", "UCX_MEM_MMAP_HOOK_MODE=none", "LD_PRE
 /// A `before` that spreads the ranks over two hosts.
 pub const TWO_HOSTS: &[&str] = &[concat!(env!("CARGO_MANIFEST_DIR"), "/support/two-hosts")];
 
+const IBVERBS: Config = Config {
+    name: "ibverbs",
+    engine: "ibverbs",
+    tags: &["processes"],
+    features: &["ibverbs"],
+    light: true,
+    guest: Some(&[
+        "abort/while_peers_are_in_a_sync/",
+        "collectives/",
+        "cxx/",
+        "faults/",
+        "functions/",
+        "groups/",
+        "memory/",
+        "model/",
+        "requests/",
+        "rust/",
+        "sections/",
+        "slots/",
+        "verbs_",
+    ]),
+    ..OPEN_MPI
+};
+
 pub const ALL: &[Config] = &[
     PTHREAD,
     SHM,
@@ -108,6 +135,7 @@ pub const ALL: &[Config] = &[
     Config { name: "mpimsg-openmpi-new", engine: "mpimsg", ..NEW_OPEN_MPI },
     Config { name: "mpirma-mpich-new", ..NEW_MPICH },
     Config { name: "mpimsg-mpich-new", engine: "mpimsg", ..NEW_MPICH },
+    IBVERBS,
 ];
 
 impl Config {

@@ -2,6 +2,7 @@
 
 use crate::build::{Installation, Program};
 use crate::configs::Config;
+use crate::guest;
 use crate::rust;
 use crate::suite::Launch;
 use anyhow::{Context, Result};
@@ -42,7 +43,8 @@ impl Launcher {
     /// For an executable that knows nothing of the harness.
     pub fn of(config: &Config, count: u32, launch: &Launch, executable: PathBuf) -> Result<Self> {
         let installation = Installation::of(config)?;
-        let mut words: Vec<OsString> = config.before.iter().map(Into::into).collect();
+        let mut words = guest::entrance(config)?;
+        words.extend(config.before.iter().map(Into::into));
         words.extend(launch.before.iter().map(Into::into));
         words.push(installation.tool("lpfrun").into());
         words.extend(["-engine", config.engine, "-n", &count.to_string()].map(Into::into));

@@ -4,6 +4,7 @@ mod batch;
 mod build;
 mod configs;
 mod examples;
+mod guest;
 mod headers;
 mod job;
 mod kills;
@@ -50,16 +51,22 @@ fn main() -> Result<ExitCode> {
     suites.push(rust::suite()?);
     let mut tests = headers::tests();
     for config in configs::ALL.iter().filter(|config| config.is_wanted()) {
-        tests.extend(suites.iter().flat_map(|suite| batch::tests(config, suite, is_selected)));
-        tests.extend(selftest::tests(config, is_selected)?);
-        tests.extend(model::tests(config));
-        tests.extend(examples::tests(config));
-        tests.extend(kills::test(config));
+        let is_admitted = |name: &str| guest::admits(config, name);
+        let is_selected = |name: &str| is_admitted(name) && is_selected(name);
+        let mut row: Vec<_> =
+            suites.iter().flat_map(|suite| batch::tests(config, suite, is_selected)).collect();
+        row.extend(selftest::tests(config, is_selected)?);
+        row.extend(model::tests(config));
+        row.extend(examples::tests(config));
+        row.extend(kills::test(config));
+        row.extend(guest::tests(config));
+        tests.extend(row.into_iter().filter(|test| is_admitted(&format!("{}/{}", test.group, test.name))));
     }
 
     let report = Arc::new(Report::default());
     let trials = tests.into_iter().map(|test| report.trial(test)).collect();
     let conclusion = libtest_mimic::run(&arguments, trials);
+    guest::shut_down();
     if !arguments.list {
         report.publish()?;
     }
