@@ -26,11 +26,13 @@ typedef int bsp_size_t;
 /* bsp_begin(n) runs the function that holds it, from its top, on up to n processes. The process that started
  * them then goes on after bsp_end(), which must be in the same function. Cost: that of lpf_exec. */
 #ifdef __cplusplus
-/* C++ forbids a jump past an initialisation, so here the two enclose a block. */
-#define bsp_begin(maxprocs) if (!bsplibstd_spawn(maxprocs)) { (void)0
-#define bsp_end() bsplibstd_end(); } (void)0
+/* C++ forbids a jump past an initialisation, so here the two enclose a block. Its objects are destroyed while
+ * they can still call BSPlib. */
+#define bsp_begin(maxprocs) if (!bsplibstd_spawn(maxprocs)) { { (void)0
+#define bsp_end() } bsplibstd_end(); } (void)0
 #else
-#define bsp_begin(maxprocs) do { if (bsplibstd_spawn(maxprocs)) goto bsplibstd_ended; } while (0)
+/* The jump is a computed one, which GCC lets pass the declaration of a variable-length array. */
+#define bsp_begin(maxprocs) __extension__({ if (bsplibstd_spawn(maxprocs)) goto *&&bsplibstd_ended; })
 #define bsp_end() do { bsplibstd_end(); bsplibstd_ended: __attribute__((unused)); } while (0)
 #endif
 
