@@ -226,6 +226,26 @@ impl Context {
         Self::section(inner, body, |inner| self.core().end_nested(inner))
     }
 
+    /// Names the current superstep in `lpfrun -profile` and `-trace`. One process is enough, and its last
+    /// call in a superstep counts. The first 200 bytes are kept.
+    ///
+    /// ```
+    /// lpf::run(|cx| {
+    ///     for round in 0..3 {
+    ///         cx.label(format_args!("halo exchange {round}"));
+    ///         cx.sync()?;
+    ///     }
+    ///     Ok(())
+    /// })?;
+    /// # Ok::<(), lpf::Error>(())
+    /// ```
+    ///
+    /// # Cost
+    /// O(1): `text` is formatted only in a job that is profiled.
+    pub fn label(&self, text: impl std::fmt::Display) {
+        crate::runtime::profile::label(|| text.to_string());
+    }
+
     /// Makes it an error for a superstep to both read and write a byte of this process. The outcome of
     /// that is well defined, but seldom meant.
     ///

@@ -49,6 +49,7 @@ mod fetch;
 mod hybrid;
 #[cfg(feature = "ibverbs")]
 mod ibverbs;
+pub mod machine;
 mod messages;
 #[cfg(feature = "mpi")]
 pub mod mpi;

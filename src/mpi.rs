@@ -48,7 +48,9 @@ impl Hook {
         let transport = unsafe { lpf_mpi::hook(comm.as_raw()) }.map_err(|cause| {
             Error::new(ErrorKind::Startup, format_args!("cannot hook the communicator: {cause}"))
         })?;
-        Ok(Self { outer: ManuallyDrop::new(lpf_core::Context::new(transport, Interface::Rust)) })
+        let mut outer = lpf_core::Context::new(transport, Interface::Rust);
+        crate::runtime::open_hook(&mut outer, |_, _| Ok(()))?;
+        Ok(Self { outer: ManuallyDrop::new(outer) })
     }
 
     /// Runs `body` on the calling thread of every process, and returns the caller's own value.

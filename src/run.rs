@@ -30,7 +30,7 @@ use crate::{Context, Error, ErrorKind, Result};
 /// # Cost
 /// O(p) and starting the threads, besides the section itself.
 pub fn run(body: impl Fn(&mut Context) -> Result + Sync) -> Result {
-    Job::get(None)?.run_everywhere(|core| Context::section(core, &body, lpf_core::Context::leave))
+    Job::get(None)?.run_everywhere(|core| runtime::in_rust(core, &body))
 }
 
 /// Runs `body` on `nprocs` threads, whatever the job's engine, and returns their values in pid order. It
@@ -57,7 +57,10 @@ pub fn run_threads<T: Send>(
             format_args!("cannot run {nprocs} threads, only 1 to {most}"),
         ));
     };
+    let watch = runtime::own_threads()?;
     runtime::on_threads(Engine::Pthread, nprocs, lpf_shared::spin_for(nprocs, None), |transport| {
-        Context::section(lpf_core::Context::new(transport, Interface::Rust), &body, lpf_core::Context::leave)
+        let mut core = lpf_core::Context::new(transport, Interface::Rust);
+        watch(&mut core);
+        runtime::in_rust(core, &body)
     })
 }

@@ -1,17 +1,26 @@
 //! Sections on threads or processes that exist already: `lpf_hook` and `lpf/pthread.h`.
 
-use lpf::runtime::Share;
+use std::sync::Arc;
+
+use lpf::machine::Machine;
+use lpf::runtime::{Share, open_hook};
 use lpf_core::{Context, Error, ErrorKind, Interface, Result, Transport};
 use lpf_job::{Engine, Settings};
 use lpf_shared::ThreadTeam;
 use parking_lot::{Condvar, Mutex};
 
+use crate::costs;
 use crate::handle::{guarded, null_argument, output, report};
 use crate::sections::run_nested;
 use crate::types::{SUCCESS, lpf_args_t, lpf_err_t, lpf_pid_t, lpf_spmd_t};
 
-/// A context in which each hook is a nested section.
-pub type lpf_init_t = *mut Context;
+pub struct Group {
+    /// Each hook is a section nested in it.
+    pub core: Context,
+    machine: Option<Arc<Machine>>,
+}
+
+pub type lpf_init_t = *mut Group;
 
 /// Stores an `lpf_init_t` over the transport that `join` makes.
 ///
@@ -26,7 +35,9 @@ pub unsafe fn initialize(
         // SAFETY: the caller's promise.
         let init = unsafe { output(init, "the place for the lpf_init_t") }?;
         init.write(std::ptr::null_mut());
-        init.write(Box::into_raw(Box::new(Context::new(join()?, Interface::C))));
+        let mut core = Context::new(join()?, Interface::C);
+        let machine = open_hook(&mut core, costs::measure_hook)?;
+        init.write(Box::into_raw(Box::new(Group { core, machine })));
         Ok(())
     })
 }
@@ -37,7 +48,7 @@ pub unsafe fn initialize(
 /// `init` is `NULL`, or came from [`initialize`] and is not used again.
 pub unsafe fn finalize(name: &str, init: lpf_init_t) -> lpf_err_t {
     // SAFETY: the caller's promise.
-    code(name, || unsafe { Box::from_raw(checked(init)?) }.leave())
+    code(name, || unsafe { Box::from_raw(checked(init)?) }.core.leave())
 }
 
 fn checked(init: lpf_init_t) -> Result<lpf_init_t> {
@@ -51,7 +62,11 @@ fn code(name: &str, work: impl FnOnce() -> Result) -> lpf_err_t {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn lpf_hook(init: lpf_init_t, spmd: lpf_spmd_t, args: lpf_args_t) -> lpf_err_t {
     // SAFETY: the header's contract.
-    code("lpf_hook", || unsafe { run_nested(checked(init)?, Share::ALONE, "lpf_hook", spmd, &args) })
+    code("lpf_hook", || unsafe {
+        let group = checked(init)?;
+        (*group).machine.iter().for_each(costs::enforce);
+        run_nested(&raw mut (*group).core, Share::ALONE, "lpf_hook", spmd, &args)
+    })
 }
 
 #[unsafe(no_mangle)]

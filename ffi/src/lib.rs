@@ -6,6 +6,7 @@ mod bsmp;
 mod bsp;
 mod bsplib;
 mod collectives;
+mod costs;
 mod debug;
 mod foreign;
 mod handle;
@@ -14,6 +15,7 @@ mod memory;
 #[cfg(feature = "mpi")]
 mod mpi;
 mod probe;
+mod profile;
 mod requests;
 mod sections;
 mod startup;

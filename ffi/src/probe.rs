@@ -6,8 +6,8 @@ use std::sync::LazyLock;
 use lpf_job::Engine;
 
 use crate::handle::{Handle, call, output};
-use crate::startup;
 use crate::types::{lpf_err_t, lpf_pid_t, lpf_t};
+use crate::{costs, startup};
 
 type Parameter = Option<extern "C" fn(lpf_pid_t, usize, c_int) -> f64>;
 
@@ -22,8 +22,12 @@ pub struct lpf_machine_t {
 #[unsafe(no_mangle)]
 pub static LPF_INVALID_MACHINE: lpf_machine_t = lpf_machine_t { p: 0, free_p: 0, g: None, l: None };
 
-extern "C" fn unmeasured(_nprocs: lpf_pid_t, _message_size: usize, _attr: c_int) -> f64 {
-    0.0
+extern "C" fn g(_nprocs: lpf_pid_t, message_size: usize, _attr: c_int) -> f64 {
+    costs::read(|machine| machine.g(message_size))
+}
+
+extern "C" fn l(_nprocs: lpf_pid_t, message_size: usize, _attr: c_int) -> f64 {
+    costs::read(|machine| machine.l(message_size))
 }
 
 #[unsafe(no_mangle)]
@@ -35,7 +39,8 @@ pub unsafe extern "C" fn lpf_probe(ctx: lpf_t, machine: *mut lpf_machine_t) -> l
             // Without a job of the library's own, a hook's processes are all that is known.
             let p = job.map_or(handle.core.nprocs(), |job| job.nprocs);
             let free_p = handle.share.or(job.map(|job| job.root_share())).map_or(1, |share| share.len);
-            machine.write(lpf_machine_t { p, free_p, g: Some(unmeasured), l: Some(unmeasured) });
+            costs::prepare()?;
+            machine.write(lpf_machine_t { p, free_p, g: Some(g), l: Some(l) });
             Ok(())
         })
     }

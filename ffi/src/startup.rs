@@ -63,7 +63,11 @@ pub fn job() -> Result<Option<&'static Job>> {
         _ => {}
     }
     let job = Job::get(default_engine()?)?;
-    Ok(Some(STARTED.get_or_init(|| job)))
+    // Several OS processes can only measure once they serve.
+    if STARTED.set(job).is_ok() && job.processes.is_none() {
+        crate::costs::measure_job(job)?;
+    }
+    Ok(Some(job))
 }
 
 /// The program's `main`, unless the library was loaded after the program had started.
@@ -106,6 +110,10 @@ unsafe extern "C-unwind" fn enter(
     match guarded(job) {
         Ok(Some(job @ Job { processes: Some(processes), .. })) => {
             processes.start_serving();
+            if let Err(error) = guarded(|| crate::costs::measure_job(job)) {
+                report("start-up", &error);
+                return 1;
+            }
             if processes.rank() > 0 {
                 // A section's failure is for its leader to return.
                 while job.serve(Interface::C, crate::sections::serve).is_some() {}

@@ -1,10 +1,15 @@
-//! The end of a Rust program whose job has several OS processes.
+//! The end of a program: the profile, and the leave of a Rust program whose job has several OS processes.
 #![allow(unsafe_code)]
 
 use std::ffi::{c_int, c_void};
 use std::sync::Once;
 
-use super::Processes;
+use super::{Processes, profile};
+
+/// Runs after the program's exit handlers and destructors, which may still start sections.
+#[used]
+#[unsafe(link_section = ".fini_array")]
+static AT_THE_END: extern "C" fn() = profile::end;
 
 unsafe extern "C" {
     /// glibc's `atexit` that passes the exit status.
@@ -14,6 +19,10 @@ unsafe extern "C" {
 /// Has this process take leave of the others when it exits.
 pub(super) fn part_at_exit(processes: &'static Processes) {
     extern "C" fn part(status: c_int, processes: *mut c_void) {
+        if status != 0 {
+            // The job is about to be ended.
+            profile::report_now();
+        }
         // SAFETY: the argument is the static reference below.
         unsafe { &*processes.cast::<Processes>() }.part(status);
     }

@@ -6,8 +6,8 @@ use lpf_core::{Context, Interface, Pid, Transport, World};
 use lpf_job::{Engine, Link, Settings, Spin};
 use lpf_shared::ShmWorld;
 
-use super::watch::Watch;
-use super::{Processes, Share, exit, on_threads, startup_error};
+use super::profile::Collector;
+use super::{Processes, Share, exit, on_threads, startup_error, watch};
 use crate::{Error, Result};
 
 /// One process's start in a section. Its context must be left.
@@ -89,6 +89,7 @@ impl Job {
         }
         let spin = lpf_shared::spin_for(own.len, settings.spin);
         lpf_job::pin(own.first).map_err(startup_error)?;
+        Collector::get(processes.as_ref().map_or(0, Processes::rank))?;
         Ok(Self { settings, engine, nprocs, processes, spin, link })
     }
 
@@ -162,9 +163,8 @@ impl Job {
     }
 
     fn watched(&self, mut section: Section) -> Section {
-        if let Some(progress) = self.link.and_then(|link| link.progress(section.share.first)) {
-            section.core.observe(Box::new(Watch(progress)));
-        }
+        let progress = self.link.and_then(|link| link.progress(section.share.first));
+        watch::job_process(&mut section.core, section.share.first, progress);
         section
     }
 }

@@ -4,6 +4,7 @@ mod exit;
 mod job;
 mod placement;
 mod processes;
+pub mod profile;
 mod share;
 mod threads;
 mod watch;
@@ -12,8 +13,15 @@ pub use job::{Job, Section};
 pub use processes::Processes;
 pub use share::Share;
 pub(crate) use threads::on_threads;
+pub use watch::open_hook;
+pub(crate) use watch::own_threads;
 
-use crate::{Error, ErrorKind};
+use crate::{Context, Error, ErrorKind, Result};
+
+/// Runs one process's part of a section through the Rust API, and leaves it.
+pub fn in_rust<T>(core: lpf_core::Context, body: impl FnOnce(&mut Context) -> Result<T>) -> Result<T> {
+    Context::section(core, body, lpf_core::Context::leave)
+}
 
 fn startup_error(cause: impl std::fmt::Display) -> Error {
     Error::new(ErrorKind::Startup, cause)

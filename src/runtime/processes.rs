@@ -55,6 +55,7 @@ impl Processes {
             ("program", program.file_name().unwrap_or_default().display().to_string()),
             (lpf_job::var::PROCS, placement.whole_job().len.to_string()),
             (lpf_job::var::PROBE_SECONDS, settings.probe_seconds.to_string()),
+            ("use of LPF_PROFILE or LPF_TRACE", (settings.profile || settings.trace.is_some()).to_string()),
             (lpf_job::var::BSPLIB_SAFE, u8::from(settings.bsplib_safe).to_string()),
             (lpf_job::var::MAX_MPI_MESSAGE, settings.max_mpi_message.to_string()),
         ];

@@ -199,7 +199,7 @@ pub unsafe extern "C" fn lpf_debug_hook(
     // SAFETY: the contract of `lpf_hook`.
     unsafe {
         let site = Site::new(file, line, "lpf_hook");
-        let pid = init.as_ref().map(Context::pid);
+        let pid = init.as_ref().map(|group| group.core.pid());
         match (check_section(spmd, &args), pid) {
             (Ok(()), Some(_)) => lpf_hook(init, spmd, args),
             (Ok(()), None) => site.crash(os_process(), "the lpf_init_t is LPF_INIT_NONE"),
