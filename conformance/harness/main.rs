@@ -9,6 +9,8 @@ mod headers;
 mod job;
 mod kills;
 mod model;
+mod probe;
+mod profile;
 mod random;
 mod report;
 mod rust;
@@ -59,6 +61,8 @@ fn main() -> Result<ExitCode> {
         row.extend(model::tests(config));
         row.extend(examples::tests(config));
         row.extend(kills::test(config));
+        row.extend(profile::tests(config));
+        row.extend(probe::tests(config));
         row.extend(guest::tests(config));
         tests.extend(row.into_iter().filter(|test| is_admitted(&format!("{}/{}", test.group, test.name))));
     }

@@ -6,5 +6,6 @@ pub mod faults;
 pub mod groups;
 pub mod lifetimes;
 pub mod messages;
+pub mod profile;
 pub mod sections;
 pub mod transfers;
