@@ -1,13 +1,15 @@
 //! Time, and how that of one process is put on the clock of another.
+#![allow(unsafe_code)]
 
-use rustix::time::{ClockId, clock_gettime};
 use serde::{Deserialize, Serialize};
 
 pub type Nanos = i64;
 
 /// The processes of a host share this clock, which `Instant` would hide from them.
 pub fn now() -> Nanos {
-    let time = clock_gettime(ClockId::Monotonic);
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the place is writable, and this clock always exists. rustix's own call crashes under valgrind.
+    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
     time.tv_sec * 1_000_000_000 + time.tv_nsec
 }
 
