@@ -1,5 +1,5 @@
 /* A profile's memory does not grow with the number of supersteps. */
-//! lpfrun: -profile
+//! lpfrun: -profile -spinlock cond
 //! procs: 2
 //! on: pthread shm
 //! timeout: 240
