@@ -1,5 +1,6 @@
-//! Runs the Rust examples as their users do, on every engine.
+//! Runs the examples as their users do, on every engine.
 
+mod in_c;
 mod pagerank;
 mod sort;
 
@@ -36,7 +37,7 @@ const ROWS: &[Row] = &[
 ];
 
 pub fn tests(config: &'static Config) -> Vec<Test> {
-    let mut tests = Vec::new();
+    let mut tests = in_c::tests(config);
     for &(name, what, check, _, counts) in
         ROWS.iter().filter(|row| row.3.is_none_or(|tag| config.answers_to(tag)))
     {
