@@ -59,7 +59,7 @@ fn superstep(memory: &mut Memory, runs: &[Run]) {
     }
 }
 
-fn initial(arena: usize, size: usize) -> Vec<u8> {
+pub fn initial(arena: usize, size: usize) -> Vec<u8> {
     let mut bytes = vec![0; size];
     let mut word = arena as u64 + 1;
     for chunk in bytes.as_chunks_mut().0 {
@@ -69,7 +69,7 @@ fn initial(arena: usize, size: usize) -> Vec<u8> {
     bytes
 }
 
-fn checksum(bytes: &[u8]) -> u64 {
+pub fn checksum(bytes: &[u8]) -> u64 {
     let mut sum: u64 = 0;
     for chunk in bytes.as_chunks().0 {
         sum = (sum ^ (sum >> 29) ^ u64::from_ne_bytes(*chunk)).wrapping_mul(0x100000001b3);
