@@ -54,6 +54,7 @@ pub fn trials() -> Vec<Trial> {
         streams::tags_go_on_whole_lines,
         streams::a_closed_or_full_output_ends_the_job,
         streams::a_stalled_reader_does_not_stall_supervision,
+        the_program_is_found_on_our_own_path,
         ranks_are_bound_only_on_request,
         the_launcher_may_complain,
         a_signal_to_an_agent_ends_the_job,
@@ -115,6 +116,13 @@ fn arguments_and_variables_reach_every_rank() {
 fn a_missing_program_gets_one_line() {
     run(&mut crate::lpfrun(&[], "-engine shm -n 3 no-such-program"))
         .is(127, "lpfrun: cannot run \"no-such-program\": No such file or directory (os error 2)\n");
+}
+
+fn the_program_is_found_on_our_own_path() {
+    let directory = tempfile::tempdir().unwrap();
+    std::os::unix::fs::symlink("/bin/sh", directory.path().join("false")).unwrap();
+    let path = format!("PATH={}:{}", directory.path().display(), env::var("PATH").unwrap());
+    run(&mut crate::lpfrun(&[&path], "-engine shm -n 2 false -c true")).is(0, "");
 }
 
 fn hybrid_splits_its_processes_over_ranks() {

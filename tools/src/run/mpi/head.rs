@@ -103,7 +103,11 @@ impl<'a> Head<'a> {
             door: door.name().into(),
             engine: job.engine.name().into(),
             procs: job.procs,
-            program: job.program.clone(),
+            // Open MPI puts its own directory first in the ranks' `PATH`.
+            program: match job.program.as_encoded_bytes().contains(&b'/') {
+                true => job.program.clone(),
+                false => which::which(&job.program).map_or(job.program.clone(), Into::into),
+            },
             arguments: job.arguments.clone(),
             timeout: job.timeout,
             tag_output: job.tag_output,
