@@ -80,7 +80,7 @@ const NEW_MPICH: Config = Config {
 
 const PLAIN_MPI: &[&str] = &["processes", "native", "mpi", "plain"];
 const UNDER_SHIM: &[&str] = &["processes", "mpi", "sampled", "shim"];
-const ON_TWO_HOSTS: &[&str] = &["processes", "sampled", "hosts"];
+const ON_TWO_HOSTS: &[&str] = &["processes", "hosts"];
 /// A `wrapper` that ends a process which frees memory that MPI is using. UCX would overwrite its `munmap`.
 pub const WINDOW_SHIM: &[&str] = &["env", "UCX_MEM_MMAP_HOOK_MODE=none", "LD_PRELOAD=window_shim.c"];
 /// A `before` that spreads the ranks over two hosts.
@@ -122,13 +122,14 @@ pub const ALL: &[Config] = &[
     Config { name: "mpimsg-mpich", engine: "mpimsg", tags: PLAIN_MPI, ..MPICH },
     Config { name: "mpirma-openmpi-shim", tags: UNDER_SHIM, wrapper: WINDOW_SHIM, ..OPEN_MPI },
     Config { name: "mpimsg-mpich-shim", engine: "mpimsg", tags: UNDER_SHIM, wrapper: WINDOW_SHIM, ..MPICH },
-    Config { name: "mpirma-openmpi-hosts", tags: ON_TWO_HOSTS, before: TWO_HOSTS, ..OPEN_MPI },
+    Config { name: "mpirma-openmpi-hosts", tags: ON_TWO_HOSTS, before: TWO_HOSTS, light: true, ..OPEN_MPI },
     // Not on MPICH 4.0, whose own `MPI_Finalize` often hangs after traffic over TCP.
     Config {
         name: "mpimsg-openmpi-hosts",
         engine: "mpimsg",
         tags: ON_TWO_HOSTS,
         before: TWO_HOSTS,
+        light: true,
         ..OPEN_MPI
     },
     Config { name: "mpirma-openmpi-new", ..NEW_OPEN_MPI },

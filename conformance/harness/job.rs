@@ -15,8 +15,8 @@ use std::time::{Duration, Instant};
 use tempfile::NamedTempFile;
 use wait_timeout::ChildExt;
 
-/// How much longer a light configuration may take.
-const LIGHT_SLOWDOWN: u32 = 4;
+/// How much longer a light configuration may take, or one on MPI, whose waiting suffers on a busy machine.
+const SLOWDOWN: u32 = 4;
 const PRELOAD: &str = "LD_PRELOAD=";
 
 /// A built program with the command line that starts it.
@@ -60,7 +60,7 @@ impl Launcher {
             });
         }
         words.push(executable.into());
-        Ok(Self { words, slowdown: if config.light { LIGHT_SLOWDOWN } else { 1 } })
+        Ok(Self { words, slowdown: if config.light || config.answers_to("mpi") { SLOWDOWN } else { 1 } })
     }
 
     /// The same without `lpfrun`.

@@ -14,6 +14,9 @@ use crate::run::local::tagger::write_all;
 /// No report is longer, so what only starts like one is not held back for ever.
 const LONGEST_REPORT: usize = 1 << 16;
 
+/// Open MPI's line about a harmless race between itself and the ssh that it starts, common on a busy host.
+const FALSE_ALARM: &str = "] plm:rsh: Warning: setpgid(";
+
 #[derive(Default)]
 struct State {
     is_muted: bool,
@@ -79,7 +82,7 @@ impl Relay {
             pending.extend_from_slice(&buffer[..length]);
             let (output, found) = sift(&mut pending, marker);
             found.iter().try_for_each(|line| reports.write_all(line))?;
-            self.pass_on(sink, &output);
+            self.pass_on(sink, &without_false_alarms(&output));
         }
     }
 
@@ -96,6 +99,11 @@ impl Relay {
             (state.is_muted, state.error) = (true, Some(error));
         }
     }
+}
+
+fn without_false_alarms(output: &[u8]) -> Vec<u8> {
+    let lines = output.split_inclusive(|&byte| byte == b'\n');
+    lines.filter(|line| !String::from_utf8_lossy(line).contains(FALSE_ALARM)).collect::<Vec<_>>().concat()
 }
 
 /// Takes the output and the whole reports out of `pending`, and leaves what may be the start of a report.
@@ -123,6 +131,12 @@ fn sift(pending: &mut Vec<u8>, marker: &[u8]) -> (Vec<u8>, Vec<Vec<u8>>) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_the_false_alarm_is_dropped() {
+        let output = b"\xff\n[first:7] plm:rsh: Warning: setpgid(9,9) failed in parent\nplm:rsh: Error";
+        assert_eq!(without_false_alarms(output), b"\xff\nplm:rsh: Error");
+    }
 
     #[test]
     fn reports_are_found_however_the_stream_is_cut() {
