@@ -14,8 +14,8 @@ use crate::run::local::tagger::write_all;
 /// No report is longer, so what only starts like one is not held back for ever.
 const LONGEST_REPORT: usize = 1 << 16;
 
-/// Open MPI's line about a harmless race between itself and the ssh that it starts, common on a busy host.
-const FALSE_ALARM: &str = "] plm:rsh: Warning: setpgid(";
+/// From the line of Open MPI (`plm:rsh`, later `plm:ssh`) about a harmless race with the ssh that it starts.
+const FALSE_ALARM: &str = "sh: Warning: setpgid(";
 
 #[derive(Default)]
 struct State {
