@@ -49,9 +49,7 @@ pub struct Running {
     pub child: Child,
     pub stdout: File,
     stderr: File,
-    /// An environment entry by which the command's descendants are told from all other processes.
-    mark: String,
-    /// The empty file that the entry names, for their own use.
+    /// An empty file for the command's descendants. Its name in their environment tells them from all others.
     pub marked_file: tempfile::NamedTempFile,
 }
 
@@ -59,14 +57,7 @@ pub fn start(command: &mut Command) -> Running {
     let [stdout, stderr, marked_file] = [(); 3].map(|()| tempfile::NamedTempFile::new().unwrap());
     let writer = |file| File::options().append(true).open(file).unwrap();
     let child = command.env(MARK, marked_file.path()).stdout(writer(&stdout)).stderr(writer(&stderr)).spawn();
-    let mark = format!("{MARK}={}", marked_file.path().display());
-    Running {
-        child: child.unwrap(),
-        stdout: stdout.into_file(),
-        stderr: stderr.into_file(),
-        mark,
-        marked_file,
-    }
+    Running { child: child.unwrap(), stdout: stdout.into_file(), stderr: stderr.into_file(), marked_file }
 }
 
 pub fn run(command: &mut Command) -> Outcome {
@@ -82,10 +73,11 @@ pub fn text(file: &File) -> String {
 impl Running {
     /// The live processes that descend from the command, itself included.
     pub fn processes(&self) -> Vec<Pid> {
+        let mark = format!("{MARK}={}", self.marked_file.path().display());
         let marked = |entry: fs::DirEntry| {
             let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
             let environment = fs::read(entry.path().join("environ")).ok()?;
-            environment.split(|&byte| byte == 0).any(|entry| entry == self.mark.as_bytes()).then_some(pid)
+            environment.split(|&byte| byte == 0).any(|entry| entry == mark.as_bytes()).then_some(pid)
         };
         fs::read_dir("/proc").unwrap().flatten().filter_map(marked).collect()
     }
