@@ -6,7 +6,8 @@ pub struct Config {
     pub engine: &'static str,
     /// What a suite's `on:` may say instead of the name. `threads` and `processes` tell how address spaces
     /// are shared, `native` runs at full speed, and `plain` marks one row per engine. A `sampled` row runs each
-    /// case at one process count, and a `matrix` row exists only if its installation is named.
+    /// case at one process count, as does the `mixed` one, which has threads in several OS processes. A `matrix`
+    /// row exists only if its installation is named.
     pub tags: &'static [&'static str],
     /// The environment variable that names the installation.
     pub prefix_variable: &'static str,
@@ -110,6 +111,9 @@ const IBVERBS: Config = Config {
     ..OPEN_MPI
 };
 
+/// Threads in two OS processes: of three processes, one has two.
+const HYBRID: Config = Config { engine: "hybrid", lpfrun: &["-process-per", "2"], ..OPEN_MPI };
+
 pub const ALL: &[Config] = &[
     PTHREAD,
     SHM,
@@ -132,11 +136,37 @@ pub const ALL: &[Config] = &[
         light: true,
         ..OPEN_MPI
     },
+    Config { name: "hybrid-openmpi", tags: &["mixed", "native"], lpfrun: &["-process-per", "3"], ..HYBRID },
+    Config { name: "hybrid-openmpi-shim", tags: &["sampled"], wrapper: WINDOW_SHIM, ..HYBRID },
+    Config {
+        name: "hybrid-openmpi-hosts",
+        tags: &["sampled", "hosts"],
+        before: TWO_HOSTS,
+        lpfrun: &["-N", "2"],
+        ..HYBRID
+    },
     Config { name: "mpirma-openmpi-new", ..NEW_OPEN_MPI },
     Config { name: "mpimsg-openmpi-new", engine: "mpimsg", ..NEW_OPEN_MPI },
     Config { name: "mpirma-mpich-new", ..NEW_MPICH },
     Config { name: "mpimsg-mpich-new", engine: "mpimsg", ..NEW_MPICH },
     IBVERBS,
+    Config {
+        name: "hybrid-ibverbs",
+        engine: "hybrid",
+        tags: &[],
+        lpfrun: HYBRID.lpfrun,
+        guest: Some(&[
+            "collectives/",
+            "faults/",
+            "hybrid_verbs/",
+            "model/",
+            "requests/",
+            "rust/model/",
+            "rust/transfers",
+            "sections/",
+        ]),
+        ..IBVERBS
+    },
 ];
 
 impl Config {
@@ -151,8 +181,12 @@ impl Config {
 
     /// Those of the process counts `wanted` that this configuration runs.
     pub fn counts(&self, wanted: &[u32]) -> Vec<u32> {
-        if self.light || self.answers_to("sampled") {
-            wanted.iter().copied().min_by_key(|count| count.abs_diff(3)).into_iter().collect()
+        let nearest =
+            |to: u32| wanted.iter().copied().min_by_key(|count| count.abs_diff(to)).into_iter().collect();
+        if self.answers_to("mixed") {
+            nearest(7)
+        } else if self.light || self.answers_to("sampled") {
+            nearest(3)
         } else {
             wanted.to_vec()
         }

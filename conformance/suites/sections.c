@@ -52,6 +52,8 @@ static void check_census(lpf_t ctx, lpf_pid_t asked) {
     CHECK_EQ(probe(ctx).free_p, parent.free_p);
 }
 
+/* The shares of a smaller section on hybrid are those of its OS processes; see hybrid.c. */
+//! on: threads processes
 MAIN_CASE(exec_takes_what_is_asked_and_free) {
     CHECK_EQ(probe(LPF_ROOT).free_p, p);
     for (lpf_pid_t asked = 1; asked <= p + 1; asked++) check_census(LPF_ROOT, asked);

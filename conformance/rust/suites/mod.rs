@@ -6,6 +6,7 @@ pub mod faults;
 pub mod groups;
 pub mod lifetimes;
 pub mod messages;
+pub mod os_processes;
 pub mod profile;
 pub mod sections;
 pub mod transfers;
