@@ -33,6 +33,18 @@ pub unsafe fn run_spmd(
     leave(&mut handle.core)
 }
 
+/// Ends the section of `ctx` from within its SPMD function.
+///
+/// # Safety
+/// `ctx` is that of this thread's innermost [`run_spmd`], to which the thread never returns.
+pub unsafe fn leave_for_good(ctx: lpf_t) {
+    // SAFETY: the caller's promise, so this is the box's only drop.
+    let mut handle = unsafe { Box::<Handle>::from_raw(ctx.0.cast()) };
+    debug::detach(&mut handle);
+    // A fault has been printed, and the process that started the section acts on it.
+    let _ = handle.core.leave();
+}
+
 /// The function and its `f_symbols`, after checking what the library itself needs.
 ///
 /// # Safety

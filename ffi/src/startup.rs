@@ -135,6 +135,10 @@ unsafe extern "C-unwind" fn enter(
 unsafe extern "C" fn finish() {
     if let Some(processes) = STARTED.get().and_then(|job| job.processes.as_ref()) {
         flush_output();
+        if let Some(ctx) = crate::bsp::ended_section() {
+            // SAFETY: the context is this thread's, and an exit never returns to the frame that owns it.
+            processes.leave_at_exit(|| unsafe { crate::sections::leave_for_good(ctx) });
+        }
         // Whatever the status, the others only wait for orders, and can part in peace.
         processes.part(0);
     }

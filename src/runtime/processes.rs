@@ -250,6 +250,15 @@ impl Processes {
         }
     }
 
+    /// Lets a process that is exiting from within its only section part in order. `leave` leaves that section
+    /// and drops its context. Nothing is done where other threads may be in the section too.
+    pub fn leave_at_exit(&self, leave: impl FnOnce()) {
+        if self.is_serving() && !self.has_threads() && self.depth.load(Relaxed) == 1 {
+            leave();
+            self.depth.store(0, Release);
+        }
+    }
+
     fn abandon(&self, status: i32) {
         // The joiner may be using the world. The launcher sees an exit without leave, and ends the others.
         if self.has_threads() && thread::current().id() != self.joiner {

@@ -2,3 +2,5 @@
 
 mod calls;
 mod section;
+
+pub use section::ended_section;

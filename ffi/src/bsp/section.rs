@@ -86,6 +86,13 @@ fn take_object() -> Option<Box<Object>> {
     (!object.is_null()).then(|| unsafe { Box::from_raw(object) })
 }
 
+/// The context of a section in which this thread has passed `bsp_end`. Its work there is done, and many
+/// programs call `exit` next.
+pub fn ended_section() -> Option<lpf_t> {
+    let level = LEVEL.get();
+    (level.ctx != ROOT && !level.awaits_begin && OBJECT.get().is_null()).then_some(level.ctx)
+}
+
 /// The processes of the section, or else of the job.
 pub fn nprocs() -> lpf_pid_t {
     let mut machine = MaybeUninit::uninit();
