@@ -2,7 +2,7 @@
 
 use std::ffi::{c_int, c_void};
 
-use lpf_core::{Area, Scope, SlotId, Source, Span};
+use lpf_core::{Scope, SlotId, Span, Transfer};
 
 use crate::handle::{Handle, call, null_argument, output};
 use crate::types::{SUCCESS, lpf_err_t, lpf_memslot_t, lpf_pid_t, lpf_t};
@@ -54,98 +54,33 @@ pub unsafe extern "C" fn lpf_deregister(ctx: lpf_t, slot: lpf_memslot_t) -> lpf_
     unsafe { call(ctx, "lpf_deregister", |handle| handle.core.deregister(slot_id(slot))) }
 }
 
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn lpf_put(
-    ctx: lpf_t,
-    src_slot: lpf_memslot_t,
-    src_offset: usize,
-    dst_pid: lpf_pid_t,
-    dst_slot: lpf_memslot_t,
-    dst_offset: usize,
-    size: usize,
-    attr: c_int,
-) -> lpf_err_t {
-    let source = Area::new(slot_id(src_slot), src_offset, size);
-    // SAFETY: the header's contract.
-    unsafe {
-        if Handle::at_once(ctx)
-            .is_some_and(|handle| handle.core.try_put(source, dst_pid, slot_id(dst_slot), dst_offset))
-        {
-            return SUCCESS;
+/// Defines an entry point that tries the shortcut, and else jumps to a twin with the same arguments.
+macro_rules! transfer {
+    ($name:ident($($argument:ident: $type:ty),*) => $transfer:expr) => {
+        #[unsafe(no_mangle)]
+        pub unsafe extern "C" fn $name(ctx: lpf_t, $($argument: $type),*) -> lpf_err_t {
+            #[inline(never)]
+            unsafe extern "C" fn in_full(ctx: lpf_t, $($argument: $type),*) -> lpf_err_t {
+                // SAFETY: the header's contract.
+                unsafe { call(ctx, stringify!($name), #[inline(always)] |handle| handle.core.transfer($transfer)) }
+            }
+            // SAFETY: the header's contract.
+            unsafe {
+                let is_queued = Handle::at_once(ctx).is_some_and(|handle| handle.core.try_shortcut($transfer));
+                if is_queued { SUCCESS } else { in_full(ctx, $($argument),*) }
+            }
         }
-        put(ctx, src_slot, src_offset, dst_pid, dst_slot, dst_offset, size, attr)
-    }
+    };
 }
 
-/// It has the entry point's signature, so that the call is a jump.
-#[inline(never)]
-unsafe extern "C" fn put(
-    ctx: lpf_t,
-    src_slot: lpf_memslot_t,
-    src_offset: usize,
-    dst_pid: lpf_pid_t,
-    dst_slot: lpf_memslot_t,
-    dst_offset: usize,
-    size: usize,
-    _attr: c_int,
-) -> lpf_err_t {
-    let source = Source::Later(Area::new(slot_id(src_slot), src_offset, size));
-    // SAFETY: the caller's promise.
-    unsafe {
-        call(
-            ctx,
-            "lpf_put",
-            #[inline(always)]
-            |handle| handle.core.put(source, dst_pid, slot_id(dst_slot), dst_offset),
-        )
-    }
+transfer! {
+    lpf_put(src: lpf_memslot_t, from: usize, peer: lpf_pid_t, dst: lpf_memslot_t, to: usize, len: usize, _attr: c_int)
+    => Transfer { is_get: false, own: (slot_id(src), from), peer, remote: (slot_id(dst), to), len }
 }
 
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn lpf_get(
-    ctx: lpf_t,
-    src_pid: lpf_pid_t,
-    src_slot: lpf_memslot_t,
-    src_offset: usize,
-    dst_slot: lpf_memslot_t,
-    dst_offset: usize,
-    size: usize,
-    attr: c_int,
-) -> lpf_err_t {
-    let into = Area::new(slot_id(dst_slot), dst_offset, size);
-    // SAFETY: the header's contract.
-    unsafe {
-        if Handle::at_once(ctx)
-            .is_some_and(|handle| handle.core.try_get(src_pid, slot_id(src_slot), src_offset, into))
-        {
-            return SUCCESS;
-        }
-        get(ctx, src_pid, src_slot, src_offset, dst_slot, dst_offset, size, attr)
-    }
-}
-
-/// As [`put`].
-#[inline(never)]
-unsafe extern "C" fn get(
-    ctx: lpf_t,
-    src_pid: lpf_pid_t,
-    src_slot: lpf_memslot_t,
-    src_offset: usize,
-    dst_slot: lpf_memslot_t,
-    dst_offset: usize,
-    size: usize,
-    _attr: c_int,
-) -> lpf_err_t {
-    let into = Area::new(slot_id(dst_slot), dst_offset, size);
-    // SAFETY: the caller's promise.
-    unsafe {
-        call(
-            ctx,
-            "lpf_get",
-            #[inline(always)]
-            |handle| handle.core.get(src_pid, slot_id(src_slot), src_offset, into),
-        )
-    }
+transfer! {
+    lpf_get(peer: lpf_pid_t, src: lpf_memslot_t, from: usize, dst: lpf_memslot_t, to: usize, len: usize, _attr: c_int)
+    => Transfer { is_get: true, own: (slot_id(dst), to), peer, remote: (slot_id(src), from), len }
 }
 
 #[unsafe(no_mangle)]

@@ -7,6 +7,7 @@ use crate::courier::Courier;
 use crate::delivery::Inboxes;
 use crate::ledger::Ledger;
 use crate::queue::Queue;
+use crate::shortcut::Shortcut;
 use crate::slots::Slots;
 use crate::superstep::Transit;
 use crate::{Capacities, Channel, Error, ErrorKind, Inbox, Observer, Pid, Result, Transport, TransportError};
@@ -39,6 +40,8 @@ pub struct Context {
     pub(crate) interface: Interface,
     /// Before the ledger, so that what is attached to a slot is dropped before its memory.
     pub(crate) slots: Slots,
+    /// For puts, and for gets.
+    pub(crate) shortcuts: [Shortcut; 2],
     pub(crate) queue: Queue,
     pub(crate) capacities: Capacities,
     pub(crate) agreement: Agreement,
@@ -61,6 +64,7 @@ impl Context {
             health: Health::Sound,
             interface,
             slots: Slots::default(),
+            shortcuts: [Shortcut::NONE; 2],
             queue: Queue::new(transport.nprocs()),
             capacities: Capacities::default(),
             agreement: Agreement::default(),

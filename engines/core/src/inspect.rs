@@ -7,6 +7,7 @@ use std::rc::Rc;
 use serde::{Deserialize, Serialize};
 
 use crate::agreement::{self, Tally};
+use crate::shortcut::Shortcut;
 use crate::slots::Holder;
 use crate::{Context, Pid, SlotId, Span};
 
@@ -56,6 +57,7 @@ impl SlotChanges {
 impl Context {
     /// Has `inspector` told about everything from now on. A nested section does not inherit it.
     pub fn inspect(&mut self, inspector: Rc<dyn Inspector>) {
+        self.shortcuts = [Shortcut::NONE; 2];
         self.queue.set_inspector(Some(inspector));
     }
 

@@ -7,6 +7,7 @@
 use std::collections::BTreeMap;
 
 use crate::context::Health;
+use crate::shortcut::Shortcut;
 use crate::{Block, Context, Error, ErrorKind, Hold, Result, Scope, SlotId, Span};
 
 #[derive(Debug)]
@@ -123,6 +124,7 @@ impl Context {
     }
 
     fn remove_slot(&mut self, id: SlotId) {
+        self.shortcuts = [Shortcut::NONE; 2];
         if let Some(inspector) = self.queue.inspector()
             && let Some(slot) = self.slots.get(id)
         {

@@ -195,12 +195,6 @@ impl Queue {
         self.push_pieces(peer, list, request, local.len)
     }
 
-    /// Whether a request of this length may go to [`Queue::try_follow`].
-    #[inline(always)]
-    pub fn is_ordinary(&self, len: usize) -> bool {
-        len != 0 && len < self.general_from
-    }
-
     /// Adds a request behind others like it, if that needs no allocation. It makes no call.
     #[inline(always)]
     pub fn try_follow(&mut self, peer: Pid, list: List, request: Request) -> bool {

@@ -1,7 +1,7 @@
 //! The calls that queue transfers, with the checks that can be made at once.
 #![allow(unsafe_code)]
 
-use crate::queue::{List, Request};
+use crate::queue::List;
 use crate::slots::{Holder, NO_HOLDER, SlotRange};
 use crate::wire::{Kind, Target};
 use crate::{Channel, Context, Error, ErrorKind, Loan, Pid, Result, Scope, SlotId, Span};
@@ -97,34 +97,6 @@ impl Context {
         self.check_remote(from, slot, offset, into.len)?;
         let (local, holder) = self.resolve(into)?;
         self.queue.push(from, List::Gets, local, holder, Target::new(Kind::Get, slot.0), offset)
-    }
-
-    /// Does [`Context::put`] if that takes no call at all, as it usually does after the first put to a peer;
-    /// otherwise nothing. A C entry point that tries this first spares itself a quarter of its instructions.
-    #[inline(always)]
-    pub fn try_put(&mut self, source: Area, to: Pid, slot: SlotId, offset: usize) -> bool {
-        let request = self.plain_request(Kind::Put, source, slot, offset);
-        request.is_some_and(|request| self.queue.try_follow(to, List::Sends, request))
-    }
-
-    /// The same for [`Context::get`].
-    #[inline(always)]
-    pub fn try_get(&mut self, from: Pid, slot: SlotId, offset: usize, into: Area) -> bool {
-        let request = self.plain_request(Kind::Get, into, slot, offset);
-        request.is_some_and(|request| self.queue.try_follow(from, List::Gets, request))
-    }
-
-    /// A request between two slots, if a glance shows it to be valid.
-    #[inline(always)]
-    fn plain_request(&self, kind: Kind, area: Area, slot: SlotId, offset: usize) -> Option<Request> {
-        if self.queue.is_empty() || !self.queue.is_ordinary(area.len) || slot.scope() != Scope::Global {
-            return None;
-        }
-        self.slots.get_at_once(slot)?;
-        offset.checked_add(area.len)?;
-        let own = self.slots.get_at_once(area.slot?)?;
-        let (local, target) = (own.area.get(area.offset, area.len)?.addr, Target::new(kind, slot.0));
-        Some(Request { local, offset, target, len: area.len as u32, holder: own.holder })
     }
 
     /// Queues data for the place that `to` names with [`Context::expect`] in the same superstep. Between

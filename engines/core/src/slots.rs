@@ -176,13 +176,8 @@ impl Slots {
 
     #[inline(always)]
     pub fn get(&self, id: SlotId) -> Option<&Slot> {
-        self.get_at_once(id).or_else(|| self.get_from_all(id))
-    }
-
-    /// The slot, if it can be found without a search.
-    #[inline(always)]
-    pub fn get_at_once(&self, id: SlotId) -> Option<&Slot> {
-        Some(&self.front[id.0 as usize % FRONT]).filter(|front| front.id == id)
+        let front = &self.front[id.0 as usize % FRONT];
+        if front.id == id { Some(front) } else { self.get_from_all(id) }
     }
 
     #[cold]

@@ -12,9 +12,8 @@ use crate::waiting::Bell;
 
 /// Letters of up to this many bytes ride in the line that carries the flags.
 pub(crate) const INLINE: usize = 48;
-/// How many exchanges pass before a pair uses a line again. Two would be safe. With four, the next line
-/// is known to be free one exchange early, and can be claimed while the peer is still awaited.
-pub(crate) const RING: usize = 4;
+/// How many exchanges pass before a pair uses a line again, for the same reason as an arena.
+pub(crate) const RING: usize = 2;
 
 /// A letter is half a core's second-level cache at most, so that pieces of a long one stay there.
 pub(crate) const LIMITS: Limits = if cfg!(loom) {

@@ -75,7 +75,7 @@ fn check(nprocs: Pid, shape: Shape, rounds: usize, preemptions: usize) {
 
 #[test]
 fn two_processes_go_round_the_ring_of_lines() {
-    check(2, Shape::Pairs, RING + 1, 2);
+    check(2, Shape::Pairs, 2 * RING + 1, 2);
 }
 
 #[test]
