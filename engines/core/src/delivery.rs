@@ -6,7 +6,6 @@ use rustc_hash::FxHashMap;
 use crate::landing::Landing;
 use crate::queue::{List, Queue, Request};
 use crate::slots::{Holder, NO_HOLDER, Slots};
-use crate::span::with_constant_len;
 use crate::wire::{self, Kind, Run, Ticket};
 use crate::{Channel, Error, ErrorKind, Inbox, Letter, Loan, Pid, Result, Span, Transport};
 
@@ -92,19 +91,14 @@ impl Delivery<'_> {
             && !run.target.is_lent()
             && self.landing.is_clear(slot.area)
         {
-            let area = slot.area;
-            let all_in_range = with_constant_len(
-                run.len,
-                #[inline(always)]
-                |len| {
-                    run.items_of(len).all(|(offset, data)| {
-                        // SAFETY: the range lies in the slot, and nobody reads it.
-                        area.get(offset, len)
-                            .map(|into| unsafe { Span::of(data).copy_to(into.addr) })
-                            .is_some()
-                    })
-                },
-            );
+            // SAFETY: nobody reads the slot, and the caller vouches for what the letter names in it.
+            let all_in_range = unsafe {
+                match run.len {
+                    8 => scatter_words::<8>(run, slot.area),
+                    4 => scatter_words::<4>(run, slot.area),
+                    len => scatter(run.items_of(len), slot.area),
+                }
+            };
             if all_in_range {
                 return;
             }
@@ -222,6 +216,41 @@ impl Delivery<'_> {
     #[inline(always)]
     fn accept<T>(&mut self, result: Result<T>) -> Option<T> {
         result.map_err(|error| _ = self.fault.get_or_insert(error)).ok()
+    }
+}
+
+/// Writes each item at its offset in `area`, in order. Returns false, part of the way, if one is out of range.
+///
+/// # Safety
+/// The bytes that the items name in the area are writable.
+#[inline(always)]
+unsafe fn scatter<'a>(mut items: impl Iterator<Item = (usize, &'a [u8])>, area: Span) -> bool {
+    // SAFETY: the range lies in the area.
+    items.all(|(offset, data)| {
+        area.get(offset, data.len()).map(|into| unsafe { Span::of(data).copy_to(into.addr) }).is_some()
+    })
+}
+
+/// The same for items of `N` bytes. It reads four before it writes any: where loads may not pass stores of
+/// unknown address, as on virtual machines that guard against store bypass, each would wait for the last.
+///
+/// # Safety
+/// As for [`scatter`].
+#[inline(always)]
+unsafe fn scatter_words<const N: usize>(run: &Run, area: Span) -> bool {
+    let mut items = run.items_of(N);
+    // SAFETY: the caller's promise.
+    unsafe {
+        for _ in 0..run.count / 4 {
+            let batch: [(usize, [u8; N]); 4] = std::array::from_fn(|_| {
+                let (offset, data) = items.next().expect("a run has its count of items");
+                (offset, data.try_into().expect("items are N bytes long"))
+            });
+            if !scatter(batch.iter().map(|(offset, data)| (*offset, &data[..])), area) {
+                return false;
+            }
+        }
+        scatter(items, area)
     }
 }
 

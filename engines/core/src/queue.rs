@@ -85,7 +85,9 @@ struct Position {
 }
 
 pub(crate) struct Queue {
-    lanes: Vec<Option<Box<Lane>>>,
+    /// By peer, up to the highest one used so far. Not boxed, since each load on the way to a list delays a put.
+    lanes: Vec<Lane>,
+    nprocs: usize,
     /// The peers whose lanes are in use.
     active: Vec<Pid>,
     /// Gets land in the order issued, so this notes each stretch of them that went to one peer.
@@ -108,7 +110,8 @@ pub(crate) struct Queue {
 impl Queue {
     pub fn new(nprocs: Pid) -> Self {
         Self {
-            lanes: std::iter::repeat_with(|| None).take(nprocs as usize).collect(),
+            lanes: Vec::new(),
+            nprocs: nprocs as usize,
             active: Vec::new(),
             get_order: Vec::new(),
             copies: Arena::default(),
@@ -137,7 +140,7 @@ impl Queue {
 
     #[inline(always)]
     pub fn nprocs(&self) -> usize {
-        self.lanes.len()
+        self.nprocs
     }
 
     #[inline(always)]
@@ -147,12 +150,12 @@ impl Queue {
 
     #[inline]
     pub fn lanes(&self) -> impl Iterator<Item = (Pid, &Lane)> {
-        self.active.iter().filter_map(|&peer| Some((peer, self.lanes[peer as usize].as_deref()?)))
+        self.active.iter().filter_map(|&peer| Some((peer, self.lanes.get(peer as usize)?)))
     }
 
     #[inline]
     pub fn lane_mut(&mut self, peer: Pid) -> Option<&mut Lane> {
-        self.lanes[peer as usize].as_deref_mut()
+        self.lanes.get_mut(peer as usize)
     }
 
     /// The expect that the next post of `peer` meets.
@@ -169,7 +172,7 @@ impl Queue {
     #[inline]
     pub fn for_gets(&mut self, mut land: impl FnMut(Pid, &[Request], &mut Span)) {
         for (peer, stretch) in &self.get_order {
-            if let Some(lane) = self.lanes[*peer as usize].as_deref_mut() {
+            if let Some(lane) = self.lanes.get_mut(*peer as usize) {
                 land(*peer, &lane.lists[List::Gets as usize][stretch.clone()], &mut lane.replies);
             }
         }
@@ -198,7 +201,7 @@ impl Queue {
     /// Adds a request behind others like it, if that needs no allocation. It makes no call.
     #[inline(always)]
     pub fn try_follow(&mut self, peer: Pid, list: List, request: Request) -> bool {
-        let Some(Some(lane)) = self.lanes.get_mut(peer as usize) else { return false };
+        let Some(lane) = self.lanes.get_mut(peer as usize) else { return false };
         let requests = &mut lane.lists[list as usize];
         let continues = list != List::Gets || self.get_order.last().is_some_and(|last| last.0 == peer);
         let Some(last) = requests.last_mut().filter(|_| continues) else { return false };
@@ -219,7 +222,7 @@ impl Queue {
     /// Adds a request that starts a list or a stretch of gets, if the list has room.
     #[inline(always)]
     fn try_start(&mut self, peer: Pid, list: List, request: Request) -> bool {
-        let Some(lane) = self.lanes[peer as usize].as_deref_mut() else { return false };
+        let Some(lane) = self.lanes.get_mut(peer as usize) else { return false };
         let index = lane.lists[list as usize].len();
         if !push_within(&mut lane.lists[list as usize], request) {
             return false;
@@ -270,7 +273,8 @@ impl Queue {
     /// Makes sure that the next `more` requests on this list need no allocation.
     #[inline]
     pub fn make_room(&mut self, peer: Pid, list: List, more: usize) -> Result<&mut Vec<Request>> {
-        let lane = self.lanes[peer as usize].get_or_insert_default();
+        self.lanes.resize_with(self.lanes.len().max(peer as usize + 1), Lane::default);
+        let lane = &mut self.lanes[peer as usize];
         if !std::mem::replace(&mut lane.active, true) {
             self.active.push(peer);
         }
@@ -291,7 +295,7 @@ impl Queue {
             return false;
         }
         for &peer in &self.active {
-            let Some(lane) = self.lanes[peer as usize].as_deref_mut() else { continue };
+            let Some(lane) = self.lanes.get_mut(peer as usize) else { continue };
             for list in LISTS {
                 let requests = &lane.lists[list as usize];
                 let done = std::mem::replace(&mut lane.indexed[list as usize], requests.len());
@@ -320,7 +324,7 @@ impl Queue {
             return Ok(None);
         }
         for Position { peer, list, index } in self.by_holder.remove(&holder).unwrap_or_default() {
-            let Some(lane) = self.lanes[peer as usize].as_deref_mut() else { continue };
+            let Some(lane) = self.lanes.get_mut(peer as usize) else { continue };
             let request = &mut lane.lists[list as usize][index];
             if list != List::Sends {
                 return Ok(Some((peer, *request)));

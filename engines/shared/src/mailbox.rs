@@ -17,6 +17,9 @@ use crate::waiting::Waiter;
 /// Between far cores a put of 4 KiB took 800 ns with this, 1,060 ns with 1 KiB and 1,250 ns with nothing.
 const FETCH_AHEAD: usize = 4352;
 
+/// The longest letter whose lines are watched along with the flags.
+const WATCHED: usize = 512;
+
 /// The lines between a process and one peer.
 #[derive(Clone, Copy)]
 struct Link {
@@ -35,6 +38,8 @@ pub(crate) struct Mailbox {
     nprocs: usize,
     /// The number of the current exchange, from 1.
     round: usize,
+    /// For each parity, where the latest letter lay if it was short but not inline.
+    likely: [Span; 2],
     waiter: Waiter,
 }
 
@@ -54,6 +59,7 @@ impl Mailbox {
             pid: pid as usize,
             nprocs: nprocs as usize,
             round: 0,
+            likely: Default::default(),
             waiter: Waiter::new(spin),
         }
     }
@@ -139,13 +145,22 @@ impl Mailbox {
     #[inline(always)]
     fn collect(&mut self, link: Link, incoming: &mut Vec<Letter>) -> Flags {
         let line = &link.inward[self.round % RING];
-        let (flags, len) = self.receive(line);
+        // A program repeats itself. Watching those lines too lets their misses overlap with that of the flags.
+        let likely = std::mem::take(&mut self.likely[self.round % 2]);
+        let (flags, len) = if likely.len == 0 {
+            self.receive(line, || ())
+        } else {
+            self.receive(line, move || fetch(likely))
+        };
         if len > 0 {
             let mut bytes = Span::new(line.payload.get(), len);
             if len > INLINE {
                 // SAFETY: the peer wrote it before the stamp, and leaves it until we enter our next exchange.
                 bytes.addr = self.board.arenas.addr + unsafe { line.payload.get().cast::<usize>().read() };
-                (bytes.addr..bytes.addr + len.min(FETCH_AHEAD)).step_by(LINE).for_each(cache::fetch);
+                fetch(Span { len: len.min(FETCH_AHEAD), ..bytes });
+                if len <= WATCHED {
+                    self.likely[self.round % 2] = bytes;
+                }
             }
             incoming.push(Letter { peer: link.peer, bytes });
         }
@@ -186,7 +201,7 @@ impl Mailbox {
             publish(result, self.round, all, 0);
             board.bell.ring();
         }
-        let (seen, _) = self.receive(result);
+        let (seen, _) = self.receive(result, || ());
 
         let mut next = board.heads[self.pid].0[parity].swap(0, Relaxed);
         while next != 0 {
@@ -230,12 +245,20 @@ impl Mailbox {
 
     /// Waits until `line` is of this exchange, and returns its flags and its letter's length.
     #[inline(always)]
-    fn receive(&mut self, line: &Line) -> (Flags, usize) {
+    fn receive(&mut self, line: &Line, meanwhile: impl Fn()) -> (Flags, usize) {
         let round = self.round as u16;
-        self.waiter.until(self.board.bell, move || line.stamp.load(Acquire) as u16 == round);
+        self.waiter.until(self.board.bell, move || {
+            meanwhile();
+            line.stamp.load(Acquire) as u16 == round
+        });
         let stamp = line.stamp.load(Relaxed);
         (Flags { bits: (stamp >> 16) as u16, digest: line.digest.load(Relaxed) }, (stamp >> 32) as usize)
     }
+}
+
+#[inline(always)]
+fn fetch(bytes: Span) {
+    (bytes.addr..bytes.end()).step_by(LINE).for_each(cache::fetch);
 }
 
 #[inline(always)]
