@@ -70,7 +70,7 @@ pub struct Limits {
 /// The core never names the caller itself as a peer. In a sync it calls, in this order: `lend` and
 /// `exchange` for the requests; the same for the replies, if any; `map` and `pull`; `exchange` for the
 /// release; `end_loans`. After a failure it may skip from an `exchange` to `end_loans`, and then every
-/// process does so.
+/// process does so, and makes another exchange before its sync returns.
 ///
 /// # Safety
 /// The core trusts an implementation to do what each method says, and to touch no other memory.

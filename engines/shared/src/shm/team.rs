@@ -1,7 +1,7 @@
 //! The transport of a team of processes.
 //!
-//! A loan from the shared heap is mapped, as between threads. Any other is read through the kernel, and
-//! where that is denied it is left to the core's staging.
+//! A loan from the shared heap is mapped, as between threads. Any other long one is read through the kernel.
+//! A shorter one, or one that the kernel denies, is left to the core's staging.
 #![allow(unsafe_code)]
 
 use std::collections::HashMap;
@@ -22,7 +22,9 @@ use crate::threads::LEND_FROM;
 const PRIVATE: u64 = 0;
 /// The kernel takes about 1 µs a call and pins page by page, so up to here a letter's copies are faster.
 const LEND_PRIVATE_FROM: usize = 128 << 10;
-/// A range of private memory must fill a few pages to be worth the kernel's work on it.
+/// Below this, streaming through the mailboxes is faster than the kernel's single copy, by about a third.
+const READ_PRIVATE_FROM: usize = 1 << 20;
+/// A range of private memory must fill a few pages to be worth a loan.
 const SHORTEST_PRIVATE_LOAN: usize = 8 << 10;
 
 enum Memory {
@@ -149,7 +151,10 @@ unsafe impl Transport for Team {
 
     unsafe fn lend(&mut self, loans: &mut [Loan]) -> Result<(), TransportError> {
         let locate = self.member.heap.locator();
-        loans.iter_mut().for_each(|loan| loan.key = locate(loan.span).unwrap_or(PRIVATE));
+        for loan in loans {
+            let private = if loan.span.len >= READ_PRIVATE_FROM { PRIVATE } else { Loan::REFUSED };
+            loan.key = locate(loan.span).unwrap_or(private);
+        }
         Ok(())
     }
 
