@@ -5,6 +5,7 @@ use anyhow::{Context, Result, ensure};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Mutex;
 
 pub const WARNINGS: [&str; 4] = ["-Wall", "-Wextra", "-pedantic", "-Werror"];
 pub const DEBUG_FLAG: &str = "-llpf_debug";
@@ -126,6 +127,9 @@ impl Installation {
         extension: &str,
         inputs: Vec<PathBuf>,
     ) -> Result<PathBuf> {
+        // Configurations that share an installation run side by side.
+        static BUILDING: Mutex<()> = Mutex::new(());
+        let _alone = BUILDING.lock().unwrap();
         let product = self.products.join(file.strip_prefix(source(""))?).with_extension(extension);
         let modified = |path: &Path| fs::metadata(path).and_then(|metadata| metadata.modified()).ok();
         let newest_input = inputs.iter().map(|input| modified(input)).fold(modified(file), Option::max);

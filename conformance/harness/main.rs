@@ -8,6 +8,7 @@ mod guest;
 mod headers;
 mod job;
 mod kills;
+mod lanes;
 mod model;
 mod probe;
 mod profile;
@@ -42,7 +43,7 @@ impl Test {
 
 fn main() -> Result<ExitCode> {
     let mut arguments = Arguments::from_args();
-    // Every job wants all the cores, and some want much of the memory.
+    // The trials only collect outcomes from the lanes, in order.
     arguments.test_threads = Some(1);
     if !arguments.list {
         arguments.format.get_or_insert(FormatSetting::Terse);
@@ -68,7 +69,8 @@ fn main() -> Result<ExitCode> {
     }
 
     let report = Arc::new(Report::default());
-    let trials = tests.into_iter().map(|test| report.trial(test)).collect();
+    let pending = lanes::start(tests, |name| !arguments.list && is_selected(name));
+    let trials = pending.into_iter().map(|test| report.trial(test)).collect();
     let conclusion = libtest_mimic::run(&arguments, trials);
     guest::shut_down();
     if !arguments.list {

@@ -1,13 +1,13 @@
 //! Collects outcomes, and publishes them as a table and as JUnit XML.
 
-use crate::Test;
+use crate::lanes::Pending;
 use anyhow::Result;
 use libtest_mimic::{Completion, Trial};
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 use std::fs::File;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 #[derive(Clone)]
 pub enum Outcome {
@@ -33,18 +33,18 @@ struct Entry {
 pub struct Report(Mutex<Vec<Entry>>);
 
 impl Report {
-    /// A trial that runs `test` and enters its outcome here.
-    pub fn trial(self: &Arc<Self>, Test { group, name, run }: Test) -> Trial {
+    /// A trial that waits for a test and enters its outcome here.
+    pub fn trial(self: &Arc<Self>, Pending { group, name, result }: Pending) -> Trial {
         let report = Arc::clone(self);
         Trial::ignorable_test(format!("{group}/{name}"), move || {
-            let start = Instant::now();
-            let outcome = match run() {
+            let (outcome, time) = result.recv()?;
+            let outcome = match outcome {
                 Outcome::Skipped(reason) if std::env::var_os("CI").is_some() => {
                     Outcome::Failed(format!("CI allows no skip: {reason}"))
                 }
                 outcome => outcome,
             };
-            let entry = Entry { group, name, outcome: outcome.clone(), time: start.elapsed() };
+            let entry = Entry { group, name, outcome: outcome.clone(), time };
             report.0.lock().unwrap().push(entry);
             match outcome {
                 Outcome::Passed => Ok(Completion::Completed),
