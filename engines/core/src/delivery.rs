@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 use crate::landing::Landing;
 use crate::queue::{List, Queue, Request};
 use crate::slots::{Holder, NO_HOLDER, Slots};
+use crate::span::with_constant_len;
 use crate::wire::{self, Kind, Run, Ticket};
 use crate::{Channel, Error, ErrorKind, Inbox, Letter, Loan, Pid, Result, Span, Transport};
 
@@ -144,8 +145,29 @@ impl Delivery<'_> {
     unsafe fn land_messages(&mut self, from: Pid, run: &Run, inboxes: &mut Inboxes) -> Span {
         let inbox = inboxes.entry(run.target.channel()).or_default();
         let mut unfilled = Span::default();
+        let (tag, is_inline) = (run.target.tag(), !run.target.is_lent());
+        // The usual run holds whole messages, which get their space in one go.
+        if is_inline && run.items().all(|(total, _)| total == run.len) {
+            let Some(spaces) = self.accept(inbox.admit(from, tag, run.len, run.count)) else {
+                return unfilled;
+            };
+            with_constant_len(
+                run.len,
+                #[inline(always)]
+                |len| {
+                    // SAFETY: the space is fresh, so nothing lent or planned overlaps it.
+                    run.items_of(len)
+                        .zip(spaces)
+                        .for_each(|((_, data), into)| unsafe { Span::of(data).copy_to(into.addr) });
+                },
+            );
+            return unfilled;
+        }
         for (total, payload) in run.items() {
-            unfilled = self.accept(inbox.admit(from, run.target.tag(), total)).unwrap_or_default();
+            unfilled = self
+                .accept(inbox.admit(from, tag, total, 1))
+                .and_then(|mut spaces| spaces.next())
+                .unwrap_or_default();
             // SAFETY: the inbox has just set this space aside.
             unsafe { self.fill(from, run, payload, &mut unfilled) };
         }
@@ -225,8 +247,8 @@ impl Delivery<'_> {
 /// The bytes that the items name in the area are writable.
 #[inline(always)]
 unsafe fn scatter<'a>(mut items: impl Iterator<Item = (usize, &'a [u8])>, area: Span) -> bool {
-    // SAFETY: the range lies in the area.
     items.all(|(offset, data)| {
+        // SAFETY: the range lies in the area.
         area.get(offset, data.len()).map(|into| unsafe { Span::of(data).copy_to(into.addr) }).is_some()
     })
 }

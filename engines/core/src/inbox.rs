@@ -83,12 +83,21 @@ impl Inbox {
         self.storage.clear();
     }
 
-    /// Adds a message of `len` bytes, and returns its space for the caller to fill.
+    /// Adds `count` messages of `len` bytes, and returns their spaces for the caller to fill.
     #[inline(always)]
-    pub(crate) fn admit(&mut self, from: Pid, tag: u32, len: usize) -> Result<Span> {
+    pub(crate) fn admit(
+        &mut self,
+        from: Pid,
+        tag: u32,
+        len: usize,
+        count: usize,
+    ) -> Result<impl Iterator<Item = Span> + use<>> {
         // An element's alignment divides its size, which divides the length.
-        let bytes = self.storage.alloc(len, (1 << (len | Self::MAX_ALIGN).trailing_zeros()).max(8))?;
-        self.entries.push(Entry { from, tag, bytes });
-        Ok(bytes)
+        let align = (1 << (len | Self::MAX_ALIGN).trailing_zeros()).max(8);
+        let stride = len.checked_next_multiple_of(align).unwrap_or(usize::MAX);
+        let first = self.storage.alloc(stride.saturating_mul(count), align)?.addr;
+        let spaces = (0..count).map(move |index| Span { addr: first + index * stride, len });
+        self.entries.extend(spaces.clone().map(|bytes| Entry { from, tag, bytes }));
+        Ok(spaces)
     }
 }
