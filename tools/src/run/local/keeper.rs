@@ -79,7 +79,7 @@ pub fn after_output(verdict: Verdict, tagger: Option<Tagger>, watch: &Watch) -> 
     let Some(mut tagger) = tagger else { return Ok(verdict) };
     tagger.close();
     let interrupted = verdict.kind == Kind::Interrupt;
-    let patience = interrupted.then_some(GRACE.try_into()?);
+    let patience = (interrupted || watch.signals.ending().is_some()).then_some(GRACE.try_into()?);
     let signal = loop {
         let mut sources = [tagger.as_fd(), watch.signals.as_fd(), watch.front.as_fd()]
             .map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN));
@@ -90,7 +90,7 @@ pub fn after_output(verdict: Verdict, tagger: Option<Tagger>, watch: &Watch) -> 
                 signal if os::ENDING.contains(&signal) => break signal,
                 _ => {}
             },
-            _ => break Signal::SIGKILL,
+            _ => break watch.signals.ending().unwrap_or(Signal::SIGKILL),
         }
     };
     Ok(if interrupted { verdict } else { Verdict::interrupt(signal) })

@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 use std::{
+    cell::Cell,
     fs, io, mem,
     os::{
         fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd},
@@ -33,7 +34,10 @@ pub fn for_rustix(signal: Signal) -> process::Signal {
 }
 
 /// The signals that we read instead of dying of them.
-pub struct Signals(SignalFd);
+pub struct Signals {
+    source: SignalFd,
+    ending: Cell<Option<Signal>>,
+}
 
 pub struct Received {
     pub signal: Signal,
@@ -45,17 +49,23 @@ pub struct Received {
 
 impl Signals {
     pub fn next(&self) -> io::Result<Received> {
-        let info = self.0.read_signal()?.expect("the descriptor blocks");
+        let info = self.source.read_signal()?.expect("the descriptor blocks");
         let signal = Signal::try_from(info.ssi_signo as i32)?;
+        self.ending.set(self.ending.get().or(ENDING.contains(&signal).then_some(signal)));
         // A hang-up may reach only the session's leader.
         let from_terminal = info.ssi_code == libc::SI_KERNEL && signal != Signal::SIGHUP;
         Ok(Received { signal, sender: Pid::from_raw(info.ssi_pid as i32), from_terminal })
+    }
+
+    /// The first signal read that asks us to end, even if the job was ending already for another reason.
+    pub fn ending(&self) -> Option<Signal> {
+        self.ending.get()
     }
 }
 
 impl AsFd for Signals {
     fn as_fd(&self) -> BorrowedFd<'_> {
-        self.0.as_fd()
+        self.source.as_fd()
     }
 }
 
@@ -76,7 +86,8 @@ impl Inheritance {
         let mask = handled.thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
         let open_files = process::getrlimit(Resource::Nofile);
         process::setrlimit(Resource::Nofile, Rlimit { current: open_files.maximum, ..open_files })?;
-        Ok((Signals(SignalFd::with_flags(&handled, SfdFlags::SFD_CLOEXEC)?), Self { mask, open_files }))
+        let source = SignalFd::with_flags(&handled, SfdFlags::SFD_CLOEXEC)?;
+        Ok((Signals { source, ending: Cell::new(None) }, Self { mask, open_files }))
     }
 
     /// The most files that we can open.

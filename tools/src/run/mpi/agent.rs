@@ -129,24 +129,21 @@ impl Line {
         // If the head is gone, so will the launcher be, and we with it.
         let _ = report.write(self.rank, &self.marker, &*reports);
     }
+}
 
-    /// Keeps the launcher from noticing that the rank has ended, until it ends the job or the head hangs up.
-    fn linger(&self, Watch { front, signals, .. }: &Watch) -> Result<()> {
-        let limit = self.call.is_none().then_some(PATIENCE.try_into()?);
-        loop {
-            let sources =
-                [signals.as_fd(), front.as_fd()].into_iter().chain(self.call.as_ref().map(AsFd::as_fd));
-            let mut sources: Vec<_> = sources.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
-            poll(&mut sources, limit.as_ref())?;
-            if sources[0].revents().is_empty() {
-                return Ok(());
-            }
-            let os::Received { signal, sender, .. } = signals.next()?;
-            if os::ENDING.contains(&signal)
-                && self.call.as_ref().is_none_or(|call| sender != Some(call.os_pid))
-            {
-                return Ok(());
-            }
+/// Keeps the launcher from noticing that the rank has ended, until it ends the job or the head hangs up.
+fn linger(call: Option<&Caller>, Watch { front, signals, .. }: &Watch) -> Result<()> {
+    let limit = call.is_none().then_some(PATIENCE.try_into()?);
+    loop {
+        let sources = [signals.as_fd(), front.as_fd()].into_iter().chain(call.map(AsFd::as_fd));
+        let mut sources: Vec<_> = sources.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
+        poll(&mut sources, limit.as_ref())?;
+        if sources[0].revents().is_empty() {
+            return Ok(());
+        }
+        let os::Received { signal, sender, .. } = signals.next()?;
+        if os::ENDING.contains(&signal) && call.is_none_or(|call| sender != Some(call.os_pid)) {
+            return Ok(());
         }
     }
 }
@@ -159,6 +156,7 @@ pub fn be_agent(tool: &'static str, words: impl Iterator<Item = OsString>) -> Re
     let watch = Watch { front, signals, inheritance };
     let Ok(line) = Line::open(&order.door, place.rank).map(Arc::new) else {
         // The head turns ranks away once the job has ended, and has said why.
+        linger(None, &watch)?;
         return Ok(1);
     };
     line.send(Report::Started { size: place.size, is_remote: line.call.is_none() });
@@ -174,7 +172,7 @@ pub fn be_agent(tool: &'static str, words: impl Iterator<Item = OsString>) -> Re
         return Ok(0);
     }
     if kind == Kind::Failure || line.call.is_some() {
-        line.linger(&watch)?;
+        linger(line.call.as_ref(), &watch)?;
     }
     Ok(status)
 }
