@@ -224,6 +224,25 @@ fn a_process_that_finalises_mpi_too_early_ends_the_job() {
 }
 
 #[test]
+fn finalising_mpi_while_a_peer_enters_a_hook_ends_the_job() {
+    let main = || {
+        let universe = rsmpi::initialize().unwrap();
+        let mut hook = lpf::mpi::Hook::new(&universe.world())?;
+        if std::env::var("EARLY") == Ok(universe.world().rank().to_string()) {
+            drop(universe);
+        }
+        hook.run(|cx| cx.sync())
+    };
+    if outside(main) {
+        for early in ["0", "1"] {
+            let outcome = job(2, &[("EARLY", early)]);
+            let is_told = outcome.text.contains("called MPI_Finalize while another process waits");
+            assert!(outcome.status == Some(1) && is_told, "{:?}\n{}", outcome.status, outcome.text);
+        }
+    }
+}
+
+#[test]
 fn mpirun_alone_makes_one_job_that_says_once_how_it_delivers() {
     let main = || {
         lpf::run(|cx| {

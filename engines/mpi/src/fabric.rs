@@ -91,7 +91,11 @@ impl Fabric {
         self.is_closed.store(true, Ordering::Relaxed);
         summons::dismiss(self)?;
         // Early processes would otherwise spin in the blocking calls that follow.
-        self.patience.idle().complete(self.comm.barrier()?)?;
+        let mut barrier = self.comm.barrier()?;
+        self.patience.idle().until(|| {
+            summons::check_nobody_waits(self)?;
+            Ok(barrier.is_complete()?.then_some(()))
+        })?;
         // SAFETY: no sync is under way, and none starts on a closed fabric.
         unsafe {
             self.window.map_or(Ok(()), |window| window.free())?;

@@ -19,7 +19,7 @@ pub fn send(fabric: &Fabric, members: &[Pid], depth: u32) -> Result {
 
 /// Returns the members and the depth.
 pub fn receive(fabric: &Fabric) -> Result<(Vec<Pid>, u32)> {
-    let message = listen(fabric)?;
+    let message = listen(fabric, || Ok(()))?;
     let (&depth, runs) = message.split_first().ok_or(
         "process 0 called MPI_Finalize while this one waits for a section; a C program that finalises MPI \
          itself must define LPF_MPI_AUTO_INITIALIZE as 0",
@@ -31,10 +31,21 @@ pub fn receive(fabric: &Fabric) -> Result<(Vec<Pid>, u32)> {
 pub fn dismiss(fabric: &Fabric) -> Result {
     if fabric.rank == 0 {
         tell(fabric, 1..fabric.size(), Vec::new())
-    } else if listen(fabric)?.is_empty() {
+    } else if listen(fabric, || check_nobody_waits(fabric))?.is_empty() {
         Ok(())
     } else {
         Err("it called MPI_Finalize while another process starts a section".into())
+    }
+}
+
+/// For a process that is closing the fabric. Its own exchanges are complete, so any message of one is from a
+/// peer that would wait for ever.
+pub fn check_nobody_waits(fabric: &Fabric) -> Result {
+    match fabric.comm.probe(tag::EXCHANGE)? {
+        Some(_) => {
+            Err("it called MPI_Finalize while another process waits for it in a section or hook".into())
+        }
+        None => Ok(()),
     }
 }
 
@@ -47,8 +58,8 @@ fn tell(fabric: &Fabric, ranks: impl Iterator<Item = Pid>, message: Vec<u32>) ->
     Ok(())
 }
 
-fn listen(fabric: &Fabric) -> Result<Vec<u32>> {
-    let arrival = fabric.patience.idle().until(|| fabric.comm.probe(tag::SUMMONS))?;
+fn listen(fabric: &Fabric, check: impl Fn() -> Result) -> Result<Vec<u32>> {
+    let arrival = fabric.patience.idle().until(|| check().and_then(|()| fabric.comm.probe(tag::SUMMONS)))?;
     let mut message = vec![0; arrival.len / size_of::<u32>()];
     // SAFETY: the message outlives its receive.
     fabric.patience.complete(unsafe { arrival.receive(Span::of_mut(&mut message)) }?)?;

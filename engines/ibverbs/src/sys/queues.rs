@@ -139,7 +139,11 @@ impl Queues {
             let (kind, its_port) =
                 ((&raw const (*event).event_type).cast::<u32>().read(), (*event).element.port_num);
             ibv_ack_async_event(event);
-            if kind == IBV_EVENT_PORT_ERR as u32 && its_port == i32::from(port) {
+            // The event may be old, and the port back.
+            if kind == IBV_EVENT_PORT_ERR as u32
+                && its_port == i32::from(port)
+                && !self.device.port(port)?.is_active
+            {
                 return Err("the port has gone down".into());
             }
             let fatal = FATAL.into_iter().find(|&fatal| fatal as u32 == kind);
