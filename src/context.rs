@@ -82,7 +82,12 @@ impl Context {
         // but must not reach mailboxes that later sections use.
         let mut core = ManuallyDrop::new(shared.core.borrow_mut());
         let value = value.map_err(|error| core.fail("", error));
-        if let Err(cause) = leave(&mut core) {
+        let left = leave(&mut core);
+        if !Rc::ptr_eq(&cx.shared, &shared) {
+            // It may live on elsewhere, and the peers may wait until its transport is dropped.
+            core.disconnect();
+        }
+        if let Err(cause) = left {
             // Rust leaks a value that is being returned if a destructor panics meanwhile.
             drop(value);
             return Err(cause);
@@ -93,6 +98,16 @@ impl Context {
     #[inline(always)]
     pub(crate) fn core(&self) -> RefMut<'_, lpf_core::Context> {
         self.shared.core.borrow_mut()
+    }
+
+    /// The core, once it has heard of every dropped buffer.
+    #[inline(always)]
+    pub(crate) fn core_for_sync(&self) -> RefMut<'_, lpf_core::Context> {
+        let mut core = self.core();
+        while let Some(slot) = self.shared.dropped.borrow_mut().pop() {
+            core.retire(slot);
+        }
+        core
     }
 
     /// Makes a call on the core. Its error is a fault, which fails the section.
@@ -200,11 +215,7 @@ impl Context {
     /// h·g + l.
     #[inline]
     pub fn sync(&mut self) -> Result {
-        let mut core = self.core();
-        while let Some(slot) = self.shared.dropped.borrow_mut().pop() {
-            core.retire(slot);
-        }
-        core.sync()
+        self.core_for_sync().sync()
     }
 
     /// Runs `body` on the same processes in a fresh context, which suits a library. All processes call it.

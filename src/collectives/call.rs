@@ -83,7 +83,7 @@ impl Context {
         body: impl FnOnce(&mut Member) -> Result<R>,
     ) -> Result<Option<R>> {
         let cx = &*self;
-        guarded(&mut cx.core(), call.name, |core| {
+        guarded(&mut cx.core_for_sync(), call.name, |core| {
             if !matches!(cx.collectives.scope, Scope::Whole) {
                 return cx.on_group(core, call, body);
             }

@@ -272,7 +272,9 @@ impl Processes {
             let everyone: Vec<_> = (0..self.world.size()).collect();
             return self.finish(self.command(&everyone, Interface::Rust, &Order::Part));
         }
-        let decline = |Section { mut core, .. }, _: &[u8]| {
+        let decline = |Section { mut core, share }, _: &[u8]| {
+            // The peers' profile makes exchanges of its own.
+            super::watch::job_process(&mut core, share.first, None);
             core.fail("", startup_error("it has ended, and cannot join lpf::run"));
             core.leave()
         };

@@ -279,3 +279,18 @@ pub fn a_reducer_panics_with_transfers_queued() {
         });
     }
 }
+
+//@ procs: 2
+pub fn a_buffer_that_a_reducer_drops_goes_with_the_next_collective() {
+    fails(ErrorKind::Slot, "hpsend*dropped", |cx| {
+        let mut buffer = Some(cx.buffer(vec![0u64; 1]));
+        let region = buffer.as_ref().unwrap().at(..);
+        for _ in 0..2 {
+            cx.allreduce(1u64, |a, b| {
+                buffer = None;
+                a + b
+            })?;
+        }
+        cx.hpsend(region, 0)
+    });
+}

@@ -123,6 +123,13 @@ pub fn another_process_returns_from_main_first() {
     run_without(1, return_from_main);
 }
 
+//@ on: shm
+//@ procs: 3
+//@ lpfrun: -trace /dev/null
+pub fn another_process_returns_first_from_a_traced_job() {
+    run_without(1, return_from_main);
+}
+
 //@ on: processes
 //@ procs: 2 3 7
 pub fn a_process_exits_with_0_between_sections() {

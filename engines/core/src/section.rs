@@ -79,6 +79,11 @@ impl Context {
         self.fault().cloned().map_or(Ok(()), Err)
     }
 
+    /// Drops the transport of a context that has left. Its memory stays.
+    pub fn disconnect(&mut self) {
+        self.courier = None;
+    }
+
     /// Every process saw the same flags, so all are here. `call` is `None` for one that is leaving.
     pub(crate) fn hold_inquest(&mut self, call: Option<&str>) {
         let statement = Statement {

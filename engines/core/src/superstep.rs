@@ -101,13 +101,12 @@ impl Step<'_> {
             if self.transit.checks_conflicts {
                 self.find_conflict();
             }
-            if seen.has(Flags::PIECES) {
-                self.transit.weigh(self.courier.incoming.iter().map(|letter| letter.bytes.len).sum());
-            }
+            self.weigh_arrivals(seen);
             let has_replies = seen.has(Flags::GETS);
             if has_replies {
                 let raised = self.write_replies()?;
                 seen |= self.transit.replies.deliver(self.courier, raised)?;
+                self.weigh_arrivals(seen);
                 if seen.has(Flags::FAILED) {
                     return self.end_loans(seen);
                 }
@@ -126,6 +125,14 @@ impl Step<'_> {
                 }
             }
             self.end_loans(seen)
+        }
+    }
+
+    /// Letters that came in pieces were assembled in this process's own memory.
+    #[inline(always)]
+    fn weigh_arrivals(&mut self, seen: Flags) {
+        if seen.has(Flags::PIECES) {
+            self.transit.weigh(self.courier.incoming.iter().map(|letter| letter.bytes.len).sum());
         }
     }
 
