@@ -9,6 +9,7 @@
 int main(void) {
     /* With three processes, one stays outside the section. */
     bsp_begin(2);
+    tour();
     printf("process %d\n", bsp_pid());
     if (bsp_pid() == 0) expect_line_count(bsp_nprocs());
     bsp_end();
