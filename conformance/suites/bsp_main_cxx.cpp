@@ -9,7 +9,8 @@ int main() {
     bsp_begin(bsp_nprocs());
     std::string line = "process " + std::to_string(bsp_pid());
     tour();
-    puts(line.c_str());
+    // MPICH unbuffers the output, and puts would write the newline apart.
+    printf("%s is done\n", line.c_str());
     if (bsp_pid() == 0) expect_line_count(bsp_nprocs());
     bsp_end();
     return 0;

@@ -51,7 +51,9 @@ void *realloc(void *block, size_t size) {
     return next_realloc(block, size);
 }
 
-int munmap(void *start, size_t size) {
+/* UCX overwrites the munmap that dlsym finds. A hidden version is bound by programs, but not found that way. */
+__asm__(".symver checked_munmap, munmap@" MUNMAP_VERSION);
+int checked_munmap(void *start, size_t size) {
     if (!next_munmap) look_up();
     if (lpf_debug_is_watching()) {
         /* The kernel takes whole pages, and refuses a start inside one. A size that wraps becomes 0. */
