@@ -59,17 +59,23 @@ pub const OPEN_MPI: Config = Config {
     engine: "mpirma",
     tags: &["processes", "native", "mpi"],
     prefix_variable: "LPF_PREFIX_OPENMPI",
-    features: &["mpi"],
+    // It includes `mpi`, so that these rows share their Rust build with those on verbs.
+    features: &["ibverbs"],
     build_env: &[("MPICC", "mpicc.openmpi")],
     ..PTHREAD
 };
-pub const MPICH: Config =
-    Config { prefix_variable: "LPF_PREFIX_MPICH", build_env: &[("MPICC", "mpicc.mpich")], ..OPEN_MPI };
+pub const MPICH: Config = Config {
+    prefix_variable: "LPF_PREFIX_MPICH",
+    features: &["mpi"],
+    build_env: &[("MPICC", "mpicc.mpich")],
+    ..OPEN_MPI
+};
 
 /// Those on the MPIs that `scripts/test-matrix` fetches and names.
 const NEW_OPEN_MPI: Config = Config {
     tags: &["processes", "native", "mpi", "plain", "matrix"],
     prefix_variable: "LPF_PREFIX_OPENMPI_NEW",
+    features: &["mpi"],
     build_env: &[("MPICC", "mpicc.openmpi-new")],
     ..OPEN_MPI
 };
@@ -91,7 +97,6 @@ const IBVERBS: Config = Config {
     name: "ibverbs",
     engine: "ibverbs",
     tags: &["processes"],
-    features: &["ibverbs"],
     light: true,
     guest: Some(&[
         "abort/while_peers_are_in_a_sync/",

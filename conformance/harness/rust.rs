@@ -44,7 +44,8 @@ pub fn built(config: &Config, executable: &str) -> Result<PathBuf> {
     let words: Vec<String> = config.features.iter().map(|&feature| feature.into()).chain(settings).collect();
     let mut builds = BUILDS.lock().unwrap();
     let outcome = builds
-        .entry(words.join(",").replace('/', "_"))
+        // It names a directory, and `env` would take a path with a `=` for a variable.
+        .entry(words.join(",").replace(['/', '='], "_"))
         .or_insert_with_key(|variant| run_cargo(config, variant).map_err(|why| format!("{why:#}")));
     outcome.as_ref().map(|directory| directory.join(executable)).map_err(|why| anyhow!("{why}"))
 }
