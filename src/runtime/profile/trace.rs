@@ -83,7 +83,8 @@ impl Trace {
         }
         batch.steps.iter().try_for_each(|step| put_step(&mut out, step, &members, self.origin))?;
         out.write_all(CLOSING)?;
-        self.end = out.stream_position()? - CLOSING.len() as u64;
+        // A device such as /dev/null stays at position 0.
+        self.end = out.stream_position()?.saturating_sub(CLOSING.len() as u64);
         Ok(())
     }
 }
