@@ -77,6 +77,21 @@ fn a_universal_program_runs_on_every_engine_and_alone() {
 }
 
 #[test]
+fn processes_that_differ_say_in_what() {
+    let user = User::new();
+    user.sh("lpfcc main.c report.c -o program; cp program other");
+    for (on_process_1, difference) in [
+        ("export LPF_BSPLIB_SAFETY_MODE=0", "LPF_BSPLIB_SAFETY_MODE: it is 0 here, but 1 on process 0"),
+        ("export LPF_ENGINE=pthread", "process 1 has the engine pthread"),
+        ("exec ./other", "program: it is other here, but program on process 0"),
+    ] {
+        let start = format!("case $LPF_JOB in *:1) {on_process_1};; esac; exec ./program");
+        let outcome = run(&mut user.shell(&format!("lpfrun -engine shm -n 2 sh -c '{start}'")));
+        assert!(outcome.status == 1 && outcome.stderr.contains(difference), "{outcome:?}");
+    }
+}
+
+#[test]
 fn the_linked_engine_is_the_default() {
     let user = User::new();
     user.sh(
