@@ -8,10 +8,12 @@ use crate::{Flags, Letter, Limits, Pid, Span, Transport, TransportError};
 /// Letters with their senders, in pid order.
 type Copies = Vec<(Pid, Vec<u8>)>;
 
-pub(crate) struct Courier {
+/// A transport, with what it takes to get letters of any size through it.
+pub struct Courier {
+    /// Only the courier calls its `exchange`.
     pub transport: Box<dyn Transport>,
-    pub pid: Pid,
-    pub limits: Limits,
+    pub(crate) pid: Pid,
+    pub(crate) limits: Limits,
     /// What the latest exchange or delivery brought, valid until the next.
     pub incoming: Vec<Letter>,
     /// Letters that came in pieces, by sender.
@@ -19,9 +21,22 @@ pub(crate) struct Courier {
 }
 
 impl Courier {
+    /// Takes the transport over.
     pub fn new(transport: Box<dyn Transport>) -> Self {
         let (pid, limits) = (transport.pid(), transport.limits());
         Self { transport, pid, limits, incoming: Vec::new(), assembled: BTreeMap::new() }
+    }
+
+    /// Delivers whole letters for a transport that is built on this one, and passes its flags on unread.
+    ///
+    /// # Safety
+    /// The letters are readable.
+    pub unsafe fn carry(&mut self, flags: Flags, letters: &[Letter]) -> Result<Flags, TransportError> {
+        self.give_back_memory();
+        let flags = flags.without(Flags::MORE) | Flags::OUTER_MORE.when(flags.has(Flags::MORE));
+        // SAFETY: the caller's promise.
+        let seen = unsafe { self.deliver(flags, letters, Span::default()) }?;
+        Ok(seen.without(Flags::OUTER_MORE | Flags::PIECES) | Flags::MORE.when(seen.has(Flags::OUTER_MORE)))
     }
 
     /// One exchange of the transport.
@@ -29,7 +44,11 @@ impl Courier {
     /// # Safety
     /// The letters are readable, and within the limits.
     #[inline(always)]
-    pub unsafe fn exchange(&mut self, flags: Flags, letters: &[Letter]) -> Result<Flags, TransportError> {
+    pub(crate) unsafe fn exchange(
+        &mut self,
+        flags: Flags,
+        letters: &[Letter],
+    ) -> Result<Flags, TransportError> {
         self.incoming.clear();
         // SAFETY: the caller's promise.
         unsafe { self.transport.exchange(flags, letters, &mut self.incoming) }
@@ -39,7 +58,7 @@ impl Courier {
     ///
     /// # Safety
     /// The letters are readable.
-    pub unsafe fn deliver(
+    pub(crate) unsafe fn deliver(
         &mut self,
         flags: Flags,
         letters: &[Letter],
@@ -56,7 +75,7 @@ impl Courier {
     /// # Safety
     /// The letters are readable, and keep to the bound.
     #[inline(always)]
-    pub unsafe fn deliver_at_most(
+    pub(crate) unsafe fn deliver_at_most(
         &mut self,
         total: usize,
         flags: Flags,
@@ -75,7 +94,7 @@ impl Courier {
 
     /// Makes a delivery of the latest exchange, in which this process sent all that it had.
     #[inline(always)]
-    pub fn finish_delivery(
+    pub(crate) fn finish_delivery(
         &mut self,
         mut seen: Flags,
         flags: Flags,
@@ -143,7 +162,7 @@ impl Courier {
     }
 
     /// Delivers the protocol's own letters, at most one a peer, and returns copies of those received.
-    pub fn correspond(
+    pub(crate) fn correspond(
         &mut self,
         flags: Flags,
         letters: &[(Pid, &[u8])],
@@ -162,7 +181,7 @@ impl Courier {
         }
     }
 
-    pub fn give_back_memory(&mut self) {
+    pub(crate) fn give_back_memory(&mut self) {
         self.incoming.clear();
         self.assembled.clear();
     }

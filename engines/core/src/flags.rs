@@ -29,6 +29,8 @@ impl Flags {
     pub(crate) const WANTS: Self = Self::signal(1 << 6);
     /// Never sent: the courier adds it when letters came in pieces.
     pub(crate) const PIECES: Self = Self::signal(1 << 7);
+    /// Stands for the MORE of a courier whose transport is built on another courier.
+    pub(crate) const OUTER_MORE: Self = Self::signal(1 << 15);
 
     const fn signal(bits: u16) -> Self {
         Self { bits, digest: 0 }
@@ -43,6 +45,11 @@ impl Flags {
     #[inline]
     pub(crate) fn when(self, condition: bool) -> Self {
         if condition { self } else { Self::NONE }
+    }
+
+    #[inline]
+    pub(crate) fn without(self, signals: Self) -> Self {
+        Self { bits: self.bits & !signals.bits, ..self }
     }
 
     /// Whether any of `signals` is raised.

@@ -26,14 +26,7 @@ impl Landing {
     /// States what is still being read. It comes before the first write.
     pub fn protect(&mut self, lent: impl Iterator<Item = Span>) {
         self.lent.extend(lent);
-        self.lent.sort_unstable_by_key(|span| span.addr);
-        self.lent.dedup_by(|next, merged| {
-            let touches = next.addr <= merged.end();
-            if touches {
-                merged.len = merged.len.max(next.end() - merged.addr);
-            }
-            touches
-        });
+        Span::merge(&mut self.lent);
     }
 
     pub fn is_lent(&self, span: Span) -> bool {

@@ -36,6 +36,7 @@ mod staging;
 mod superstep;
 mod sync;
 mod transport;
+mod tree;
 mod wire;
 mod world;
 
@@ -43,6 +44,7 @@ pub use anchor::Anchor;
 pub use block::Block;
 pub use conflict::{Access, Conflict};
 pub use context::{Context, Interface, print_line};
+pub use courier::Courier;
 pub use error::{Error, ErrorKind, Result};
 pub use flags::Flags;
 pub use inbox::{Channel, Inbox, Message};
@@ -54,6 +56,7 @@ pub use slots::{Scope, SlotId};
 pub use span::Span;
 pub use sync::Tokens;
 pub use transport::{Letter, Limits, Loan, Pull, Transport, TransportError, exit_now};
+pub use tree::Level;
 pub use world::World;
 
 /// A process's number within its section, from 0.

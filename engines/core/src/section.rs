@@ -4,7 +4,7 @@ use crate::agreement::{mix, name_digest};
 use crate::context::{Health, suspended};
 use crate::courier::Courier;
 use crate::inquest::{self, Statement, Verdict};
-use crate::{Context, Error, ErrorKind, Flags, Occasion, Pid, Result, TransportError};
+use crate::{Context, Error, ErrorKind, Flags, Occasion, Pid, Result, Transport, TransportError};
 
 impl Context {
     /// Exchanges letters outside any superstep, and leaves the queue as it is. All processes make the same
@@ -79,9 +79,9 @@ impl Context {
         self.fault().cloned().map_or(Ok(()), Err)
     }
 
-    /// Drops the transport of a context that has left. Its memory stays.
-    pub fn disconnect(&mut self) {
-        self.courier = None;
+    /// Takes the transport of a context that has left, or has only consulted. Its memory stays.
+    pub fn disconnect(&mut self) -> Option<Box<dyn Transport>> {
+        self.courier.take().map(|courier| courier.transport)
     }
 
     /// Every process saw the same flags, so all are here. `call` is `None` for one that is leaving.

@@ -64,6 +64,19 @@ impl Span {
         self.addr.max(other.addr) < self.end().min(other.end())
     }
 
+    /// Sorts `spans`, and joins those that overlap or touch.
+    #[inline]
+    pub fn merge(spans: &mut Vec<Self>) {
+        spans.sort_unstable_by_key(|span| span.addr);
+        spans.dedup_by(|next, merged| {
+            let touches = next.addr <= merged.end();
+            if touches {
+                merged.len = merged.len.max(next.end() - merged.addr);
+            }
+            touches
+        });
+    }
+
     /// The bytes as a slice.
     ///
     /// # Safety

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use lpf_core::{Flags, Letter, Loan, Pull, Transport};
+use lpf_core::{Courier, Flags, Letter, Loan, Pull, Transport};
 
 use crate::Result;
 use crate::bundles::Bundles;
@@ -26,7 +26,7 @@ enum Lent {
 }
 
 pub struct Leader {
-    inner: Box<dyn Transport>,
+    inner: Courier,
     roster: Arc<Roster>,
     bundles: Bundles,
     seen: Flags,
@@ -38,8 +38,8 @@ pub struct Leader {
 
 impl Leader {
     pub fn new(inner: Box<dyn Transport>, roster: Arc<Roster>) -> Self {
-        let (bundles, (seen, loans, pulls)) = (Bundles::new(&*inner), Default::default());
-        Self { inner, roster, bundles, seen, lent: Lent::Nothing, loans, pulls }
+        let (bundles, (seen, loans, pulls)) = (Bundles::new(inner.nprocs()), Default::default());
+        Self { inner: Courier::new(inner), roster, bundles, seen, lent: Lent::Nothing, loans, pulls }
     }
 
     /// The flags of the whole section in the latest exchange.
@@ -76,7 +76,7 @@ impl Leader {
                 self.bundles.add(process, from, letter.peer, unsafe { letter.bytes.bytes() })?;
             }
         }
-        self.seen = self.bundles.exchange(&mut *self.inner, all, |to, letter| {
+        self.seen = self.bundles.exchange(&mut self.inner, all, |to, letter| {
             let thread = roster.thread_of(to).ok_or("a letter has reached the wrong OS process")?;
             if let Errand::Exchange { incoming, .. } = &mut *errands[thread as usize] {
                 incoming.push(letter);
@@ -101,7 +101,7 @@ impl Leader {
         self.loans.extend(remote.iter().map(|loan| Loan { peer: roster.process_of(loan.peer), ..**loan }));
         self.lent = Lent::Unread;
         // SAFETY: the caller's promise holds until the thread's `end_loans`, and the inner one precedes that.
-        unsafe { self.inner.lend(&mut self.loans) }?;
+        unsafe { self.inner.transport.lend(&mut self.loans) }?;
         remote.into_iter().zip(&self.loans).for_each(|(loan, lent)| loan.key = lent.key);
         Ok(())
     }
@@ -126,7 +126,7 @@ impl Leader {
             self.lent = Lent::BeingRead;
         }
         // SAFETY: the caller's promise; what one thread writes in a superstep, no other may read or write.
-        unsafe { self.inner.pull(&self.loans, &mut self.pulls) }?;
+        unsafe { self.inner.transport.pull(&self.loans, &mut self.pulls) }?;
         for unserved in self.pulls.drain(..) {
             let owner = lists.partition_point(|&(start, _)| start <= unserved.loan) - 1;
             let (start, pulls) = &mut lists[owner];
@@ -137,10 +137,10 @@ impl Leader {
 
     fn end_loans(&mut self) -> Result {
         self.lent = Lent::Nothing;
-        self.inner.end_loans()
+        self.inner.transport.end_loans()
     }
 
     pub fn abort(&self, status: i32) -> ! {
-        self.inner.abort(status)
+        self.inner.transport.abort(status)
     }
 }

@@ -40,7 +40,9 @@ impl Roster {
 
     pub fn threads_on_host(&self) -> Pid {
         let host = self.node_of(self.own.start);
-        (0..self.nprocs()).filter(|&pid| self.node_of(pid) == host).count() as Pid
+        let starts = [0].iter().chain(&self.ends);
+        let processes = starts.zip(&self.ends).zip(&self.nodes);
+        processes.filter(|&(_, &node)| node == host).map(|((start, end), _)| end - start).sum()
     }
 
     pub fn pid_of(&self, thread: Pid) -> Pid {
