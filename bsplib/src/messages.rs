@@ -32,15 +32,22 @@ impl Messages {
     #[inline(always)]
     pub fn publish(&mut self, cx: &mut Context) {
         if self.mailbox.publish(cx) {
-            self.count_new();
+            self.count_new(cx);
         }
     }
 
     #[inline(never)]
-    fn count_new(&mut self) {
+    fn count_new(&mut self, cx: &mut Context) {
         self.received_tag_size = self.tag_size;
+        let payload_len = |Message { from, tag: padding, bytes }| {
+            bytes.len().checked_sub(self.tag_size.saturating_add(padding as usize)).ok_or(from)
+        };
         self.unread_bytes =
-            self.mailbox.unread().map(|message| open(message, self.tag_size).payload.len()).sum();
+            self.mailbox.unread().map(payload_len).sum::<Result<_, _>>().unwrap_or_else(|from| {
+                self.mailbox.discard();
+                cx.fail("bsplib_sync", lpf_core::Error::malformed(from));
+                0
+            });
     }
 
     pub fn close(self, cx: &mut Context) {

@@ -173,7 +173,7 @@ impl Courier {
         let others: Vec<_> = others.map(|&(peer, bytes)| Letter { peer, bytes: Span::of(bytes) }).collect();
         // SAFETY: the letters are borrowed slices, and what arrives is copied before the next exchange.
         unsafe {
-            let seen = self.deliver(flags, &others, own)?;
+            let seen = self.deliver(flags | Flags::CORRESPONDING, &others, own)?;
             Ok((
                 seen,
                 self.incoming.iter().map(|letter| (letter.peer, letter.bytes.bytes().to_vec())).collect(),

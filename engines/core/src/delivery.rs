@@ -20,6 +20,8 @@ pub(crate) struct Delivery<'a> {
     pub slots: &'a Slots,
     pub landing: &'a mut Landing,
     pub transport: &'a mut dyn Transport,
+    /// Whether the flags have announced loans. Otherwise nobody would pull or release one.
+    pub has_loans: bool,
     /// The first fault.
     pub fault: &'a mut Option<Error>,
 }
@@ -28,7 +30,7 @@ impl Delivery<'_> {
     /// Lands the replies to the process's own gets.
     ///
     /// # Safety
-    /// The replies are valid and complete, their loans open, and the gets' destinations writable.
+    /// The replies are valid, their loans open, and the gets' destinations writable.
     #[inline]
     pub unsafe fn land_replies(&mut self, queue: &mut Queue, replies: &[Letter]) {
         for letter in replies {
@@ -44,6 +46,11 @@ impl Delivery<'_> {
                 *replies = Span::of(rest);
             }
         });
+        for letter in replies {
+            if queue.lane_mut(letter.peer).is_none_or(|lane| std::mem::take(&mut lane.replies).len > 0) {
+                self.reject(letter.peer);
+            }
+        }
     }
 
     /// Returns the replies after this one.
@@ -54,10 +61,13 @@ impl Delivery<'_> {
     unsafe fn land_reply<'r>(&mut self, owner: Pid, get: &Request, mut replies: &'r [u8]) -> &'r [u8] {
         let len = get.len as usize;
         let lent = len >= Loan::MIN_LEN && replies.split_off_first() == Some(&wire::REPLY_LENT);
-        let (payload, rest) = replies.split_at(if lent { size_of::<Ticket>() } else { len });
+        let Some(payload) = replies.split_off(..if lent { size_of::<Ticket>() } else { len }) else {
+            self.reject(owner);
+            return &[];
+        };
         // SAFETY: the caller's promise.
         unsafe { self.land(owner, lent, payload, len, Some((get.local, get.holder))) };
-        rest
+        replies
     }
 
     /// Lands a letter of puts, posts and messages.
@@ -75,10 +85,13 @@ impl Delivery<'_> {
                 match run.target.kind() {
                     Kind::Put => self.land_puts(letter.peer, &run),
                     Kind::Post => self.land_posts(letter.peer, &run, queue),
-                    Kind::Message => unfilled = self.land_messages(letter.peer, &run, inboxes),
+                    Kind::Message => self.land_messages(letter.peer, &run, inboxes, &mut unfilled),
                     Kind::Append => self.land_appends(letter.peer, &run, &mut unfilled),
-                    Kind::Get => {}
+                    Kind::Get => self.reject(letter.peer),
                 }
+            }
+            if !rest.is_empty() || unfilled.len > 0 {
+                self.reject(letter.peer);
             }
         }
     }
@@ -138,19 +151,16 @@ impl Delivery<'_> {
         }
     }
 
-    /// Returns the part of the last message that is still to be appended.
+    /// `unfilled` is the part of the latest message that is still to be appended.
     ///
     /// # Safety
-    /// As for [`Delivery::land_letter`].
-    unsafe fn land_messages(&mut self, from: Pid, run: &Run, inboxes: &mut Inboxes) -> Span {
+    /// As for [`Delivery::land_appends`].
+    unsafe fn land_messages(&mut self, from: Pid, run: &Run, inboxes: &mut Inboxes, unfilled: &mut Span) {
         let inbox = inboxes.entry(run.target.channel()).or_default();
-        let mut unfilled = Span::default();
         let (tag, is_inline) = (run.target.tag(), !run.target.is_lent());
         // The usual run holds whole messages, which get their space in one go.
         if is_inline && run.items().all(|(total, _)| total == run.len) {
-            let Some(spaces) = self.accept(inbox.admit(from, tag, run.len, run.count)) else {
-                return unfilled;
-            };
+            let Some(spaces) = self.accept(inbox.admit(from, tag, run.len, run.count)) else { return };
             with_constant_len(
                 run.len,
                 #[inline(always)]
@@ -161,17 +171,19 @@ impl Delivery<'_> {
                         .for_each(|((_, data), into)| unsafe { Span::of(data).copy_to(into.addr) });
                 },
             );
-            return unfilled;
+            return;
         }
         for (total, payload) in run.items() {
-            unfilled = self
+            if unfilled.len > 0 {
+                self.reject(from);
+            }
+            *unfilled = self
                 .accept(inbox.admit(from, tag, total, 1))
                 .and_then(|mut spaces| spaces.next())
                 .unwrap_or_default();
             // SAFETY: the inbox has just set this space aside.
-            unsafe { self.fill(from, run, payload, &mut unfilled) };
+            unsafe { self.fill(from, run, payload, unfilled) };
         }
-        unfilled
     }
 
     /// # Safety
@@ -186,6 +198,9 @@ impl Delivery<'_> {
     #[inline(always)]
     unsafe fn fill(&mut self, from: Pid, run: &Run, payload: &[u8], unfilled: &mut Span) {
         let into = unfilled.take(run.len);
+        if into.len < run.len {
+            self.reject(from);
+        }
         // SAFETY: the space is as long as the data, or else the data is dropped with its refused message.
         unsafe {
             self.land(
@@ -208,7 +223,10 @@ impl Delivery<'_> {
         if lent {
             let loan = Ticket::read(payload, from, len);
             let mapped = match loan.key {
-                Loan::DIRECT => Some(loan.span.addr),
+                _ if from == self.transport.pid() => Some(loan.span.addr),
+                _ if !self.has_loans || loan.span.addr.checked_add(len).is_none() => {
+                    return self.reject(from);
+                }
                 Loan::REFUSED => None,
                 _ => self.transport.map(&loan),
             };
@@ -233,6 +251,12 @@ impl Delivery<'_> {
                 self.accept::<()>(Err(unexpected(peer, 0, unmet.len as usize)));
             }
         }
+    }
+
+    /// Notes the fault that a peer's letter is none that this library writes.
+    #[cold]
+    fn reject(&mut self, from: Pid) {
+        self.fault.get_or_insert_with(|| Error::malformed(from));
     }
 
     #[inline(always)]

@@ -124,6 +124,12 @@ impl Error {
         Self::new(ErrorKind::OutOfMemory, format_args!("out of memory for {what}"))
     }
 
+    #[doc(hidden)]
+    #[cold]
+    pub fn malformed(from: Pid) -> Self {
+        Self::other(format_args!("process {from} sent a malformed letter"))
+    }
+
     /// The error for a caught panic.
     #[doc(hidden)]
     pub fn from_panic(payload: &(dyn std::any::Any + Send)) -> Self {

@@ -32,6 +32,10 @@ impl Flags {
     /// Stands for the MORE of a courier whose transport is built on another courier.
     pub(crate) const OUTER_MORE: Self = Self::signal(1 << 15);
 
+    /// Two digests that disagree, so that whatever the tokens, no sync takes other letters for its requests.
+    pub(crate) const SYNCING: Self = Self { bits: 0, digest: 1 };
+    pub(crate) const CORRESPONDING: Self = Self { bits: 0, digest: 1 << 32 };
+
     const fn signal(bits: u16) -> Self {
         Self { bits, digest: 0 }
     }
@@ -39,7 +43,7 @@ impl Flags {
     #[inline]
     pub(crate) fn agreeing_on(hash: u64) -> Self {
         let digest = (hash >> 32) as u32 ^ hash as u32;
-        Self { bits: 0, digest: u64::from(digest) | u64::from(!digest) << 32 }
+        Self { bits: 0, digest: u64::from(digest & !1) | u64::from(!digest & !1) << 32 }
     }
 
     #[inline]
@@ -78,5 +82,19 @@ impl BitOrAssign for Flags {
     #[inline]
     fn bitor_assign(&mut self, other: Self) {
         *self = *self | other;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_token_lets_a_sync_pass_for_another_call() {
+        for hash in [0, 1, 1 << 32, u64::MAX] {
+            let [sync, other] =
+                [Flags::SYNCING, Flags::CORRESPONDING].map(|call| call | Flags::agreeing_on(hash));
+            assert!(!sync.shows_trouble() && !other.shows_trouble() && (sync | other).shows_trouble());
+        }
     }
 }

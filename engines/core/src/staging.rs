@@ -44,7 +44,7 @@ pub(crate) unsafe fn release(
         // SAFETY: delivered by the latest exchange.
         for want in unsafe { letter.bytes.bytes() }.chunks_exact(size_of::<[usize; 2]>()) {
             let [addr, len] = bytemuck::pod_read_unaligned::<[usize; 2]>(want);
-            if !landing.is_lent(Span { addr, len }) {
+            if addr.checked_add(len).is_none() || !landing.is_lent(Span { addr, len }) {
                 return Err(format!("process {} asked for memory that was not lent", letter.peer).into());
             }
             sources.entry(letter.peer).or_default().push_back(Span { addr, len });
@@ -98,7 +98,8 @@ unsafe fn stream(
             }
         }
         if !seen.has(Flags::MORE) {
-            return Ok(());
+            let is_complete = destinations.values().all(VecDeque::is_empty);
+            return if is_complete { Ok(()) } else { Err("a peer sent less than was asked of it".into()) };
         }
     }
 }

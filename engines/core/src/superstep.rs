@@ -82,7 +82,7 @@ impl Step<'_> {
             if seen != flags || self.transit.checks_conflicts || self.transit.requests.lends() {
                 return self.run_in_full(seen);
             }
-            self.land(false);
+            self.land(Flags::NONE);
             Ok(seen)
         }
     }
@@ -115,13 +115,15 @@ impl Step<'_> {
             if requests.lends() || replies.lends() {
                 landing.protect(requests.lent().chain(replies.lent()));
             }
-            self.land(has_replies);
+            self.land(seen);
             if seen.has(Flags::LOANS) {
                 self.pull()?;
                 if self.courier.limits.release {
                     let flags = Flags::FAILED.when(self.transit.fault.is_some());
                     seen |=
                         staging::release(self.courier, &self.transit.landing, &self.transit.pulls, flags)?;
+                } else if !self.transit.pulls.is_empty() {
+                    return Err("a loan has not been read".into());
                 }
             }
             self.end_loans(seen)
@@ -224,12 +226,14 @@ impl Step<'_> {
     /// Lands the process's own gets first, and then the letters by ascending sender.
     ///
     /// # Safety
-    /// As for [`Step::run`]. The latest delivery brought the replies if `has_replies`, else the requests.
+    /// As for [`Step::run`]. The latest delivery brought the replies if `seen` has gets, else the requests.
     #[inline(always)]
-    unsafe fn land(&mut self, has_replies: bool) {
+    unsafe fn land(&mut self, seen: Flags) {
+        let (has_replies, has_loans) = (seen.has(Flags::GETS), seen.has(Flags::LOANS));
         let Transit { landing, kept, fault, .. } = &mut *self.transit;
         let Courier { transport, incoming, .. } = &mut *self.courier;
-        let mut delivery = Delivery { slots: self.slots, landing, transport: &mut **transport, fault };
+        let mut delivery =
+            Delivery { slots: self.slots, landing, transport: &mut **transport, has_loans, fault };
         // SAFETY: the caller's promise. No owner ends its loans before the release.
         unsafe {
             if has_replies {

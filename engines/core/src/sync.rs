@@ -78,7 +78,7 @@ impl Context {
         let (Health::Sound, Some(courier)) = (&self.health, &mut self.courier) else {
             return Err(self.sync_unsound());
         };
-        let flags = Flags::STAYING | Flags::agreeing_on(self.agreement.digest() ^ token);
+        let flags = Flags::STAYING | Flags::SYNCING | Flags::agreeing_on(self.agreement.digest() ^ token);
         let (slots, queue, inboxes, transit) =
             (&self.slots, &mut self.queue, &mut self.inboxes, &mut self.transit);
 

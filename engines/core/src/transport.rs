@@ -32,12 +32,18 @@ pub struct Loan {
 impl Loan {
     /// The key of a loan that the transport cannot serve. Its bytes travel in letters instead.
     pub const REFUSED: u64 = u64::MAX;
-    /// The key of a loan whose borrower shares the owner's address space. The core copies it.
+    /// The key of a loan whose borrower shares the owner's address space, and so can map it as it is.
     pub const DIRECT: u64 = u64::MAX - 1;
     /// Shorter transfers always travel in a letter.
     pub const MIN_LEN: usize = 128;
     /// Longer transfers are split, which keeps counts within an `int` and within one system call.
     pub const MAX_LEN: usize = 1 << 30;
+
+    /// Its address, if it is [direct](Loan::DIRECT). Only a peer in the same address space may be believed.
+    #[inline]
+    pub fn direct_address(&self) -> Option<usize> {
+        (self.key == Self::DIRECT).then_some(self.span.addr)
+    }
 }
 
 /// A part of a loan that is to be copied into local memory.

@@ -135,19 +135,16 @@ pub(crate) struct Run<'a> {
 }
 
 impl<'a> Run<'a> {
-    /// Splits the first run off a letter.
-    ///
-    /// # Panics
-    /// If the letter ends within the run, which only a broken transport can cause.
+    /// Splits the first run off a letter. One that is cut short or has an impossible length stays there.
     #[inline(always)]
     pub fn take(letter: &mut &'a [u8]) -> Option<Self> {
-        if letter.is_empty() {
-            return None;
-        }
-        let (header, rest) = letter.split_at(size_of::<Header>());
+        let (header, rest) = letter.split_at_checked(size_of::<Header>())?;
         let &Header { target, len, offset_high, count } = bytemuck::from_bytes(header);
         let (len, count) = (len as usize, count as usize);
-        let (items, rest) = rest.split_at(count * (OFFSET_BYTES + payload_len(target, len)));
+        if len > Loan::MAX_LEN || target.is_lent() && len < Loan::MIN_LEN {
+            return None;
+        }
+        let (items, rest) = rest.split_at_checked(count * (OFFSET_BYTES + payload_len(target, len)))?;
         *letter = rest;
         Some(Self { target, len, count, offset_high: (offset_high as usize) << 32, items })
     }

@@ -175,7 +175,11 @@ unsafe impl Transport for Seat {
         unsafe { self.bring(&mut Errand::Lend(loans)) }
     }
 
-    /// The core copies direct loans itself, so all that is borrowed comes from other OS processes.
+    fn map(&mut self, loan: &Loan) -> Option<usize> {
+        loan.direct_address().filter(|_| !self.roster.is_remote(loan.peer))
+    }
+
+    /// Direct loans are mapped, so all that is borrowed comes from other OS processes.
     unsafe fn pull(&mut self, borrowed: &[Loan], pulls: &mut Vec<Pull>) -> Result {
         if !std::mem::take(&mut self.awaits_pull) && borrowed.is_empty() {
             return Ok(());

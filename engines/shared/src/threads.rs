@@ -105,7 +105,11 @@ unsafe impl Transport for Seat {
         Ok(())
     }
 
-    /// The core copies direct loans itself, so there is never a pull.
+    fn map(&mut self, loan: &Loan) -> Option<usize> {
+        loan.direct_address()
+    }
+
+    /// Every loan is mapped, so there is never a pull.
     unsafe fn pull(&mut self, _borrowed: &[Loan], _pulls: &mut Vec<Pull>) -> Result<(), TransportError> {
         Ok(())
     }
