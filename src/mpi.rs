@@ -13,6 +13,14 @@ use mpi::topology::Communicator;
 
 use crate::{Context, Error, ErrorKind, Result};
 
+/// Claims this process's rank, unless the program has initialised MPI itself. The caller goes on to do that.
+pub(crate) fn claim_rank_before_init() {
+    if !lpf_mpi::is_running() {
+        // SAFETY: `MPI_Init` changes the environment too, so no other thread may be using it now.
+        unsafe { crate::runtime::claim_rank() };
+    }
+}
+
 /// The processes of a communicator, ready for any number of sections. Pids are ranks.
 ///
 /// It works on a private duplicate, so the program's own messages are never disturbed. Making it, running

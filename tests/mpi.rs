@@ -143,7 +143,7 @@ fn loans_of_a_failed_superstep_leave_nothing_behind() {
 #[test]
 fn letters_for_an_outer_team_wait_while_its_leader_is_in_an_inner_one() {
     let main = || {
-        let world = lpf_mpi::world(Engine::MpiMsg, &Settings::from_env().unwrap()).unwrap();
+        let world = lpf_mpi::world(Engine::MpiMsg, Settings::get().unwrap()).unwrap();
         let enter = |team: Result<_, _>| lpf_core::Context::new(team.unwrap(), Interface::Rust);
         let report_to_leader = |core: &mut lpf_core::Context, team: &[u8]| {
             let heard = core.consult("report", &[(0, team)]).unwrap();

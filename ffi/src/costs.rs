@@ -1,7 +1,7 @@
 //! The g and l of `lpf_probe`. They are functions without a context, so an OS process has one measurement
 //! in force: the job's, or that of the latest hook.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use lpf::machine::Machine;
@@ -14,7 +14,7 @@ static IN_FORCE: RwLock<Option<Arc<Machine>>> = RwLock::new(None);
 
 /// Measures the whole job, if the user asked for that. Every OS process calls this, outside any section.
 pub fn measure_job(job: &'static Job) -> Result {
-    let Some(time) = time_for(&job.settings) else { return Ok(()) };
+    let Some(time) = time_for(job.settings) else { return Ok(()) };
     let body = |section: Section| measure(section.core, time).map(|machine| enforce(&Arc::new(machine)));
     profile::unrecorded(|| match &job.processes {
         Some(processes) if processes.rank() > 0 => {
@@ -42,9 +42,7 @@ pub fn enforce(machine: &Arc<Machine>) {
 /// Makes sure that [`read`] has a measurement if the user asked for one. Before the job has started, or the
 /// first hook of a program that runs MPI itself, the caller can only measure on its own.
 pub fn prepare() -> Result {
-    static TIME: LazyLock<Result<Option<Duration>>> =
-        LazyLock::new(|| Ok(time_for(&Settings::from_env().map_err(Error::other)?)));
-    if let Some(time) = TIME.clone()?
+    if let Some(time) = time_for(Settings::get().map_err(Error::other)?)
         && IN_FORCE.read().is_none()
     {
         let machine = measure(crate::handle::alone()?, time)?;

@@ -109,7 +109,7 @@ fn join_threads(pid: lpf_pid_t, nprocs: lpf_pid_t) -> Result<Box<dyn Transport>>
     let forming = match &mut group.0 {
         Some(forming) => forming,
         none => {
-            let spin = lpf_shared::spin_for(nprocs, Settings::from_env().map_err(Error::other)?.spin);
+            let spin = lpf_shared::spin_for(nprocs, Settings::get().map_err(Error::other)?.spin);
             none.insert(Forming { team: ThreadTeam::new(nprocs, spin)?, nprocs, missing: nprocs })
         }
     };

@@ -4,6 +4,7 @@ use std::ffi::{CStr, c_char, c_int};
 use std::time::Duration;
 
 use lpf_core::{Error, ErrorKind, Result, TransportError};
+use lpf_job::Engine;
 
 use crate::handle::null_argument;
 use crate::hooks::{self, lpf_init_t};
@@ -28,7 +29,10 @@ pub(crate) fn auto_initialize() -> bool {
 #[unsafe(link_section = ".fini_array")]
 static AT_THE_END: extern "C" fn() = {
     extern "C" fn end_own_mpi_job() {
-        if !auto_initialize() && matches!(crate::startup::job(), Ok(None)) && !lpf_mpi::is_running() {
+        if !auto_initialize()
+            && crate::startup::engine().is_ok_and(Engine::runs_on_mpi)
+            && !lpf_mpi::is_running()
+        {
             lpf_mpi::take_leave();
         }
     }

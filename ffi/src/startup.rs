@@ -53,7 +53,7 @@ pub fn job() -> Result<Option<&'static Job>> {
     match engine()? {
         Engine::Pthread => {}
         #[cfg(feature = "mpi")]
-        engine if engine != Engine::Shm && !crate::mpi::auto_initialize() => return Ok(None),
+        engine if engine.runs_on_mpi() && !crate::mpi::auto_initialize() => return Ok(None),
         engine if PROGRAM.get().is_none() => {
             let text = format_args!(
                 "the {engine} engine needs the program itself to be linked with liblpf, ahead of libc"
@@ -120,7 +120,10 @@ unsafe extern "C-unwind" fn enter(
                 return 0;
             }
         }
-        Ok(_) => {}
+        Ok(Some(_)) => {}
+        // SAFETY: `main` has not begun, and a constructor's thread that read the environment would race with
+        // the program's own `MPI_Init` too.
+        Ok(None) => unsafe { lpf::runtime::claim_rank() },
         Err(error) => {
             report("start-up", &error);
             return 1;

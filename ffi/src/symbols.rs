@@ -21,51 +21,51 @@ struct Place {
 }
 
 /// A loaded segment of code.
-struct Segment {
-    object: CString,
+struct Segment<'a> {
+    object: &'a CStr,
     base: usize,
     addresses: std::ops::Range<usize>,
 }
 
-fn code_segments() -> Vec<Segment> {
-    unsafe extern "C" fn note(info: *mut libc::dl_phdr_info, _size: usize, found: *mut c_void) -> c_int {
-        // SAFETY: the loader passes a valid description of one object, and the vector from below.
-        let (info, found, headers, object) = unsafe {
+/// The first value that `pick` gives for a segment. It runs under the loader's lock.
+fn find_segment<T>(pick: impl Fn(Segment) -> Option<T>) -> Option<T> {
+    type Visitor<'a> = &'a mut dyn FnMut(Segment) -> bool;
+    unsafe extern "C" fn visit(info: *mut libc::dl_phdr_info, _size: usize, visitor: *mut c_void) -> c_int {
+        // SAFETY: the loader passes a valid description of one object, and the visitor from below.
+        let (info, is_found, headers, object) = unsafe {
             let headers = std::slice::from_raw_parts((*info).dlpi_phdr, (*info).dlpi_phnum.into());
-            (&*info, &mut *found.cast::<Vec<Segment>>(), headers, CStr::from_ptr((*info).dlpi_name))
+            (&*info, &mut *visitor.cast::<Visitor>(), headers, CStr::from_ptr((*info).dlpi_name))
         };
-        for header in
-            headers.iter().filter(|header| header.p_type == libc::PT_LOAD && header.p_flags & libc::PF_X != 0)
-        {
+        let mut code = headers
+            .iter()
+            .filter(|header| header.p_type == libc::PT_LOAD && header.p_flags & libc::PF_X != 0);
+        c_int::from(code.any(|header| {
             let (base, start) = (info.dlpi_addr as usize, (info.dlpi_addr + header.p_vaddr) as usize);
-            found.push(Segment {
-                object: object.to_owned(),
-                base,
-                addresses: start..start + header.p_memsz as usize,
-            });
-        }
-        0
+            is_found(Segment { object, base, addresses: start..start + header.p_memsz as usize })
+        }))
     }
-    let mut found = Vec::new();
-    // SAFETY: `note` takes the last argument for this vector.
-    unsafe { libc::dl_iterate_phdr(Some(note), (&raw mut found).cast()) };
+    let mut found = None;
+    let mut visitor: Visitor = &mut |segment| {
+        found = pick(segment);
+        found.is_some()
+    };
+    // SAFETY: `visit` takes the last argument for this visitor.
+    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut visitor).cast()) };
     found
 }
 
 /// The task of running `spmd` with these `f_symbols`.
 pub fn encode(spmd: Spmd, f_symbols: &[lpf_func_t]) -> Result<Vec<u8>> {
-    let segments = code_segments();
     let place = |addr: usize| {
-        let Some(segment) = segments.iter().find(|segment| segment.addresses.contains(&addr)) else {
+        let place = find_segment(|Segment { object, base, addresses }| {
+            let place = || Place { object: object.into(), segment_len: addresses.len(), offset: addr - base };
+            addresses.contains(&addr).then(place)
+        });
+        place.ok_or_else(|| {
             let text = format_args!(
                 "{addr:#x} is no function of the program or its libraries, so no other process has it"
             );
-            return Err(Error::new(ErrorKind::Argument, text));
-        };
-        Ok(Place {
-            object: segment.object.clone(),
-            segment_len: segment.addresses.len(),
-            offset: addr - segment.base,
+            Error::new(ErrorKind::Argument, text)
         })
     };
     let others =
@@ -76,10 +76,8 @@ pub fn encode(spmd: Spmd, f_symbols: &[lpf_func_t]) -> Result<Vec<u8>> {
 /// This process's addresses for a task from [`encode`].
 pub fn decode(task: &[u8]) -> Result<(Spmd, Vec<lpf_func_t>)> {
     let (spmd, others): (Place, Vec<Option<Place>>) = postcard::from_bytes(task).map_err(Error::other)?;
-    let mut segments = code_segments();
-    let spmd = resolve(&spmd, &mut segments)?;
-    let others =
-        others.iter().map(|place| place.as_ref().map_or(Ok(0), |place| resolve(place, &mut segments)));
+    let spmd = resolve(&spmd)?;
+    let others = others.iter().map(|place| place.as_ref().map_or(Ok(0), resolve));
     // SAFETY: each address is 0, or the same function of the same object as the one that was encoded.
     unsafe {
         let others = others.map(|addr| Ok(transmute::<usize, lpf_func_t>(addr?))).collect::<Result<_>>()?;
@@ -87,7 +85,7 @@ pub fn decode(task: &[u8]) -> Result<(Spmd, Vec<lpf_func_t>)> {
     }
 }
 
-fn resolve(place: &Place, segments: &mut Vec<Segment>) -> Result<usize> {
+fn resolve(place: &Place) -> Result<usize> {
     let failure = |why: &str| {
         let object =
             if place.object.is_empty() { "the program".into() } else { place.object.to_string_lossy() };
@@ -96,26 +94,27 @@ fn resolve(place: &Place, segments: &mut Vec<Segment>) -> Result<usize> {
             format_args!("cannot find a function of {object} on this process: {why}"),
         )
     };
-    let mut base = segments.iter().find(|segment| segment.object == place.object).map(|segment| segment.base);
-    if base.is_none() {
+    let base = match find_segment(|segment| (*segment.object == *place.object).then_some(segment.base)) {
+        Some(base) => base,
         // The leader loaded it with `dlopen`, in a `main` that this process never ran.
-        // SAFETY: the name is a C string. A link map starts with its object's base address, and the
-        // object is never unloaded.
-        unsafe {
-            let object = libc::dlopen(place.object.as_ptr(), libc::RTLD_LAZY);
-            let mut map = std::ptr::null::<usize>();
-            if object.is_null() || libc::dlinfo(object, libc::RTLD_DI_LINKMAP, (&raw mut map).cast()) != 0 {
-                return Err(failure(&CStr::from_ptr(libc::dlerror()).to_string_lossy()));
-            }
-            base = Some(*map);
-        }
-        *segments = code_segments();
-    }
-    let same = |segment: &&Segment| {
-        Some(segment.base) == base
-            && segment.addresses.len() == place.segment_len
-            && segment.addresses.contains(&segment.base.wrapping_add(place.offset))
+        None => load(&place.object).map_err(|why| failure(&why))?,
     };
-    let segment = segments.iter().find(same).ok_or_else(|| failure("it is another build here"))?;
-    Ok(segment.base + place.offset)
+    let addr = base.wrapping_add(place.offset);
+    let same = find_segment(|Segment { base: found, addresses, .. }| {
+        (found == base && addresses.len() == place.segment_len && addresses.contains(&addr)).then_some(addr)
+    });
+    same.ok_or_else(|| failure("it is another build here"))
+}
+
+/// Loads `object` for good, and returns its base address.
+fn load(object: &CStr) -> Result<usize, String> {
+    // SAFETY: the name is a C string, a call that fails leaves its error, and a link map starts with the base.
+    unsafe {
+        let object = libc::dlopen(object.as_ptr(), libc::RTLD_LAZY);
+        let mut map = std::ptr::null::<usize>();
+        if object.is_null() || libc::dlinfo(object, libc::RTLD_DI_LINKMAP, (&raw mut map).cast()) != 0 {
+            return Err(CStr::from_ptr(libc::dlerror()).to_string_lossy().into_owned());
+        }
+        Ok(*map)
+    }
 }

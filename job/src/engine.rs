@@ -36,6 +36,11 @@ impl Engine {
         }
     }
 
+    /// Whether its OS processes are ranks of MPI.
+    pub const fn runs_on_mpi(self) -> bool {
+        !matches!(self, Self::Pthread | Self::Shm)
+    }
+
     /// The most processes that a job on this engine can have.
     pub const fn max_procs(self) -> u32 {
         match self {

@@ -5,6 +5,7 @@ mod board;
 mod cpus;
 mod door;
 mod engine;
+mod fork;
 pub mod host;
 mod link;
 mod settings;
@@ -14,6 +15,7 @@ mod wire;
 pub use board::{Activity, Progress};
 pub use cpus::{Pinning, pin, usable_cores};
 pub use engine::Engine;
+pub use fork::Owner;
 pub use link::{Link, link};
 pub use settings::{Settings, Spin};
 

@@ -18,7 +18,7 @@ use rustix::{
     process::{PTracer, Pid, set_ptracer},
 };
 
-use crate::{Error, Progress, board::Board, settings, var, wire};
+use crate::{Error, Owner, Progress, board::Board, settings, var, wire};
 
 /// This OS process's place in the job of an `lpfrun`.
 #[derive(Debug)]
@@ -26,7 +26,7 @@ pub struct Link {
     rank: u32,
     size: u32,
     timed: bool,
-    os_pid: u32,
+    owner: Owner,
     board: Board,
     memory: OwnedFd,
     _lifeline: OwnedFd,
@@ -47,7 +47,7 @@ pub fn link() -> Result<Option<&'static Link>, Error> {
             None => Ok(None),
         }
     });
-    Ok(link.as_ref().map_err(Error::clone)?.as_ref().filter(|link| !link.is_forked()))
+    Ok(link.as_ref().map_err(Error::clone)?.as_ref().filter(|link| link.owner.is_caller()))
 }
 
 impl Link {
@@ -68,7 +68,7 @@ impl Link {
 
     /// Says that this process is ending in order, so that its exit does not end the others.
     pub fn finish(&self) {
-        if !self.is_forked() {
+        if self.owner.is_caller() {
             self.board.cells()[self.rank as usize].finished.store(true, Ordering::Release);
         }
     }
@@ -76,10 +76,6 @@ impl Link {
     /// Where the job's process `pid`, which may be a thread, reports its supersteps. `None` without `-timeout`.
     pub fn progress(&'static self, pid: u32) -> Option<Progress> {
         self.board.cells().get(pid as usize).filter(|_| self.timed).map(Progress)
-    }
-
-    fn is_forked(&self) -> bool {
-        self.os_pid != process::id()
     }
 }
 
@@ -111,7 +107,7 @@ fn attach(address: &SocketAddr, rank: u32) -> io::Result<Option<Link>> {
         rank,
         size,
         timed: timed != 0,
-        os_pid: process::id(),
+        owner: Owner::caller(),
         board,
         memory,
         _lifeline: lifeline,

@@ -1,4 +1,4 @@
-use std::{env, ffi::OsString, path::PathBuf};
+use std::{env, ffi::OsString, path::PathBuf, sync::LazyLock};
 
 use crate::{Engine, Error, var};
 
@@ -43,12 +43,13 @@ pub struct Settings {
 const LARGEST_MPI_COUNT: usize = i32::MAX as usize;
 
 impl Settings {
-    /// Reads the variables of [`var`]. One that is unset or empty has its default.
-    pub fn from_env() -> Result<Self, Error> {
-        Self::from_lookup(env::var_os)
+    /// Those of this OS process, as its environment had them on first use.
+    pub fn get() -> Result<&'static Self, Error> {
+        static OWN: LazyLock<Result<Settings, Error>> = LazyLock::new(|| Settings::from_lookup(env::var_os));
+        OWN.as_ref().map_err(Error::clone)
     }
 
-    /// Like [`from_env`](Self::from_env), with the variables that `lookup` gives.
+    /// Reads the variables of [`var`] through `lookup`. One that is unset or empty has its default.
     pub fn from_lookup(lookup: impl Fn(&'static str) -> Option<OsString>) -> Result<Self, Error> {
         let engines = format!("one of {}", Engine::ALL.map(Engine::name).join(", "));
         let engine: Option<Engine> = read(&lookup, var::ENGINE, &engines, |text| text.parse().ok())?;

@@ -24,3 +24,5 @@ pub const TRACE: &str = "LPF_TRACE";
 pub const PINNING: &str = "LPF_PROC_PINNING";
 /// Which process of which job this is, as [`Host::ticket`](crate::host::Host::ticket) writes it.
 pub const JOB: &str = "LPF_JOB";
+/// What a rank of MPI leaves for the programs that it starts, so that they do not take its place.
+pub const RANK_CLAIM: &str = "LPF_RANK_CLAIM";

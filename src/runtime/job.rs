@@ -7,7 +7,7 @@ use lpf_job::{Engine, Link, Settings, Spin};
 use lpf_shared::ShmWorld;
 
 use super::profile::Collector;
-use super::{Processes, Share, exit, on_threads, startup_error, watch};
+use super::{Processes, Share, exit, on_threads, rank, startup_error, watch};
 use crate::{Error, Result};
 
 /// One process's start in a section. Its context must be left.
@@ -21,7 +21,7 @@ pub struct Section {
 /// What this OS process knows of its job.
 pub struct Job {
     /// The user's choices.
-    pub settings: Settings,
+    pub settings: &'static Settings,
     /// The engine in use.
     pub engine: Engine,
     /// The number of processes that the job was given.
@@ -42,12 +42,13 @@ impl Job {
 
     /// The engine that [`Job::get`] uses, found without starting it.
     pub fn choose_engine(default: Option<Engine>) -> Result<Engine> {
-        let named = Settings::from_env().map_err(startup_error)?.engine.or(default);
+        let named = Settings::get().map_err(startup_error)?.engine.or(default);
         #[cfg(feature = "mpi")]
         let named = named.or_else(|| crate::mpi::launched_by_mpi().then_some(Engine::MpiRma));
         match (named.unwrap_or(Engine::Pthread), lpf_job::link().map_err(startup_error)?) {
             // Only lpfrun can start the other processes.
             (Engine::Shm, None) => Ok(Engine::Pthread),
+            (_, None) if rank::is_taken() => Ok(Engine::Pthread),
             (Engine::Pthread, Some(link)) if link.size() > 1 => Err(startup_error(format_args!(
                 "process {} has the engine pthread, but lpfrun started {} processes for another engine",
                 link.rank(),
@@ -58,9 +59,12 @@ impl Job {
     }
 
     fn join(default: Option<Engine>) -> Result<Self> {
-        let (engine, settings) =
-            (Self::choose_engine(default)?, Settings::from_env().map_err(startup_error)?);
+        let (engine, settings) = (Self::choose_engine(default)?, Settings::get().map_err(startup_error)?);
         let link = lpf_job::link().map_err(startup_error)?;
+        #[cfg(feature = "mpi")]
+        if engine.runs_on_mpi() {
+            crate::mpi::claim_rank_before_init();
+        }
         let world: Option<Box<dyn World>> = match (engine, link) {
             (Engine::Pthread, _) => Ok(None),
             (Engine::Shm, Some(link)) => {
@@ -68,16 +72,16 @@ impl Job {
                 ShmWorld::join(link, spin).map(|world| Some(Box::new(world) as _))
             }
             #[cfg(feature = "mpi")]
-            (Engine::MpiRma | Engine::MpiMsg, _) => crate::mpi::world(engine, &settings).map(Some),
+            (Engine::MpiRma | Engine::MpiMsg, _) => crate::mpi::world(engine, settings).map(Some),
             #[cfg(feature = "mpi")]
-            (Engine::Hybrid, _) => crate::hybrid::world(&settings).map(Some),
+            (Engine::Hybrid, _) => crate::hybrid::world(settings).map(Some),
             #[cfg(feature = "ibverbs")]
-            (Engine::Ibverbs, _) => crate::ibverbs::world(&settings).map(Some),
+            (Engine::Ibverbs, _) => crate::ibverbs::world(settings).map(Some),
             _ => Err("this build of lpf does not contain it".into()),
         }
         .map_err(|cause| startup_error(format_args!("cannot start the {engine} engine: {cause}")))?;
 
-        let processes = world.map(|world| Processes::new(world, engine, &settings)).transpose()?;
+        let processes = world.map(|world| Processes::new(world, engine, settings)).transpose()?;
         let on_threads = || Share { first: 0, len: settings.procs.unwrap_or_else(lpf_job::usable_cores) };
         let own = processes.as_ref().map_or_else(on_threads, Processes::own_share);
         let nprocs = processes.as_ref().map_or(own.len, Processes::nprocs);

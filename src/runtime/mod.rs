@@ -1,16 +1,20 @@
 //! Engine choice and the start of sections, shared with the C library. It may change in any release.
 
 mod exit;
+mod facts;
 mod job;
 mod placement;
 mod processes;
 pub mod profile;
+mod rank;
 mod share;
+mod spread;
 mod threads;
 mod watch;
 
 pub use job::{Job, Section};
 pub use processes::Processes;
+pub use rank::claim_rank;
 pub use share::Share;
 pub(crate) use threads::on_threads;
 pub use watch::open_hook;

@@ -9,18 +9,16 @@ use std::thread::{self, ThreadId};
 
 use lpf_core::{Context, Interface, Pid, Transport, TransportError, World};
 use lpf_hybrid::Crew;
-use lpf_job::{Engine, Settings, Spin};
+use lpf_job::{Engine, Owner, Settings, Spin};
 use serde::{Deserialize, Serialize};
 
+use super::facts::Facts;
 use super::placement::{Part, Placement};
 use super::threads::side_by_side;
 use super::{Section, Share, startup_error};
 use crate::Result;
 
 const STARTING: &str = "the start of a section";
-
-/// Names and values. They come first in an order, in every release, so that any two can compare them.
-type Facts = Vec<(String, String)>;
 
 #[derive(Serialize, Deserialize)]
 enum Order<'a> {
@@ -34,8 +32,7 @@ pub struct Processes {
     placement: Placement,
     spin: Option<Spin>,
     facts: Facts,
-    /// A fork of this process inherits all of this, but is no member.
-    os_pid: u32,
+    owner: Owner,
     /// The thread that joined the world.
     joiner: ThreadId,
     /// Whether every process but 0 waits for orders, or will.
@@ -48,23 +45,12 @@ pub struct Processes {
 impl Processes {
     pub(super) fn new(world: Box<dyn World>, engine: Engine, settings: &Settings) -> Result<Self> {
         let placement = Placement::new(engine, world.size(), settings.procs)?;
-        let program = std::env::current_exe().unwrap_or_default();
-        let facts = [
-            ("lpf version", env!("CARGO_PKG_VERSION").to_owned()),
-            ("engine", engine.to_string()),
-            ("program", program.file_name().unwrap_or_default().display().to_string()),
-            (lpf_job::var::PROCS, placement.whole_job().len.to_string()),
-            (lpf_job::var::PROBE_SECONDS, settings.probe_seconds.to_string()),
-            ("use of LPF_PROFILE or LPF_TRACE", (settings.profile || settings.trace.is_some()).to_string()),
-            (lpf_job::var::BSPLIB_SAFE, u8::from(settings.bsplib_safe).to_string()),
-            (lpf_job::var::MAX_MPI_MESSAGE, settings.max_mpi_message.to_string()),
-        ];
         Ok(Self {
             world,
             placement,
             spin: settings.spin,
-            facts: facts.map(|(name, value)| (name.to_owned(), value)).into(),
-            os_pid: std::process::id(),
+            facts: Facts::new(engine, placement.whole_job().len, settings),
+            owner: Owner::caller(),
             joiner: thread::current().id(),
             serving: AtomicBool::new(false),
             parted: AtomicBool::new(false),
@@ -93,7 +79,7 @@ impl Processes {
     }
 
     fn is_serving(&self) -> bool {
-        self.serving.load(Relaxed) && !self.parted.load(Relaxed) && self.os_pid == std::process::id()
+        self.serving.load(Relaxed) && !self.parted.load(Relaxed) && self.owner.is_caller()
     }
 
     fn is_in_section(&self) -> bool {
@@ -139,7 +125,7 @@ impl Processes {
 
     fn command(&self, ranks: &[Pid], interface: Interface, order: &Order) -> Context {
         let mut core = Context::new(self.or_end_job(self.world.summon(ranks)), interface);
-        let order = postcard::to_stdvec(&(&self.facts, order)).expect("an order is plain data");
+        let order = self.facts.in_front_of(order);
         let letters: Vec<_> = (1..core.nprocs()).map(|pid| (pid, order.as_slice())).collect();
         self.or_end_job(core.consult(STARTING, &letters).map_err(Into::into));
         core
@@ -208,14 +194,7 @@ impl Processes {
     }
 
     fn read_order<'a>(&self, bytes: &'a [u8]) -> Result<Order<'a>, TransportError> {
-        let (leaders, order): (Facts, _) = postcard::take_from_bytes(bytes)?;
-        match self.facts.iter().zip(&leaders).find(|(own, leaders)| own != leaders) {
-            Some(((name, own), (_, leaders))) => Err(format!(
-                "the processes differ in their {name}: it is {own} here, but {leaders} on process 0"
-            )
-            .into()),
-            None => Ok(postcard::from_bytes(order)?),
-        }
+        Ok(postcard::from_bytes(self.facts.strip_from(bytes)?)?)
     }
 
     fn inside<T>(&self, section: impl FnOnce() -> T) -> T {
@@ -237,7 +216,7 @@ impl Processes {
     ///
     /// Inside a section, or with a status that says it failed, the process is not waited for: the job ends.
     pub fn part(&self, status: i32) {
-        if self.os_pid != std::process::id() || self.parted.load(Relaxed) {
+        if !self.owner.is_caller() || self.parted.load(Relaxed) {
             return;
         }
         if self.world.has_ended() {

@@ -8,6 +8,7 @@ use lpf_job::{Engine, Spin};
 use lpf_shared::ThreadTeam;
 use rustix::process::{Resource, getrlimit};
 
+use super::spread::Spread;
 use super::startup_error;
 use crate::Result;
 
@@ -37,6 +38,15 @@ pub(super) fn side_by_side<T: Send>(
     first: impl FnOnce() -> T,
     process: impl Fn(Pid) -> T + Sync,
 ) -> Result<Vec<T>> {
+    if nprocs == 1 {
+        return Ok(vec![first()]);
+    }
+    let spread = Spread::for_team(nprocs);
+    let process = |pid| {
+        spread.iter().for_each(Spread::settle);
+        spread.iter().for_each(Spread::make_way);
+        process(pid)
+    };
     let stack = getrlimit(Resource::Stack).current.unwrap_or(STACK_IF_UNLIMITED) as usize + STACK_OVERHEAD;
     // A thread that began its section would wait for ever for one that could not be started.
     let all_started = OnceLock::<bool>::new();
@@ -52,7 +62,9 @@ pub(super) fn side_by_side<T: Send>(
         };
         let others: Result<Vec<_>> = (1..nprocs).map(start).collect();
         all_started.get_or_init(|| others.is_ok());
-        let (others, mut values) = (others?, vec![first()]);
+        let others = others?;
+        spread.iter().for_each(Spread::make_way);
+        let mut values = vec![first()];
         values.extend(
             others
                 .into_iter()

@@ -63,7 +63,7 @@ pub fn open_hook<T>(
 ) -> Result<T> {
     let (pid, is_threads) = (core.pid(), core.engine() == Engine::Pthread.name());
     let agree = |cx: &mut crate::Context| {
-        let settings = Settings::from_env().map_err(startup_error)?;
+        let settings = Settings::get().map_err(startup_error)?;
         let collector = Collector::get(if is_threads { 0 } else { pid })?;
         let mut terms = DefaultHasher::new();
         (collector.is_some(), settings.probe_seconds.to_bits()).hash(&mut terms);
@@ -71,7 +71,7 @@ pub fn open_hook<T>(
             let names = [var::PROBE_SECONDS, var::PROFILE, var::TRACE].join(", ");
             return Err(startup_error(format_args!("the processes differ in one of {names}")));
         }
-        Ok((collector, prepare(cx, &settings)?))
+        Ok((collector, prepare(cx, settings)?))
     };
     let inner = core.begin_nested("the start of a hook");
     let agreed =

@@ -19,9 +19,9 @@ pub unsafe fn hook(comm: MPI_Comm) -> Result<Box<dyn Transport>> {
     if !sys::is_running() {
         return Err("MPI is not running; call this between MPI_Init and MPI_Finalize".into());
     }
-    let settings = Settings::from_env()?;
+    let settings = Settings::get()?;
     let engine = settings.engine.filter(|&engine| engine == Engine::MpiRma).unwrap_or(Engine::MpiMsg);
     // SAFETY: the caller's promise; the fabric keeps only a duplicate.
     let comm = unsafe { Comm::from_raw(comm) }?;
-    Ok(Box::new(Team::owning(&Fabric::open(comm, engine, &settings)?)))
+    Ok(Box::new(Team::owning(&Fabric::open(comm, engine, settings)?)))
 }

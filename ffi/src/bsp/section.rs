@@ -179,7 +179,7 @@ fn on_new_level(ctx: lpf_t, program: impl FnOnce()) {
 }
 
 fn begin(ctx: lpf_t) {
-    let settings = Settings::from_env().unwrap_or_else(|error| abort("bsp_begin", error));
+    let settings = Settings::get().unwrap_or_else(|error| abort("bsp_begin", error));
     let options = Options { is_safe: settings.bsplib_safe, max_unbuffered: settings.bsplib_max_hp_regs };
     // SAFETY: the context is that of the current level, and the object goes when the level does.
     let object = unsafe {

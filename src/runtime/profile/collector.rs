@@ -1,21 +1,21 @@
 //! Where the batches of one OS process end up.
 
+use std::env;
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
-use std::{env, process};
 
 use lpf_core::{Pid, print_line};
-use lpf_job::{Settings, var};
+use lpf_job::{Owner, Settings, var};
 
 use super::batch::{Batch, SectionId};
 use super::clock::{Nanos, now};
 use super::report::Report;
 use super::trace::Trace;
-use crate::runtime::startup_error;
+use crate::runtime::{rank, startup_error};
 use crate::{Error, Result};
 
 static COLLECTOR: OnceLock<Result<Option<Collector>>> = OnceLock::new();
@@ -23,8 +23,7 @@ static COLLECTOR: OnceLock<Result<Option<Collector>>> = OnceLock::new();
 pub struct Collector {
     /// This OS process's number in the job.
     pub rank: Pid,
-    /// A fork inherits the collector, and must leave its files alone.
-    os_pid: u32,
+    owner: Owner,
     opened: Nanos,
     wants_report: bool,
     trace_path: Option<PathBuf>,
@@ -42,10 +41,11 @@ impl Collector {
     /// no `lpfrun` knows better.
     pub fn get(rank: Pid) -> Result<Option<&'static Self>> {
         let collector = COLLECTOR.get_or_init(|| Self::open(rank)).as_ref().map_err(Error::clone)?;
-        Ok(collector.as_ref().filter(|collector| collector.os_pid == process::id()))
+        Ok(collector.as_ref().filter(|collector| collector.owner.is_caller()))
     }
 
     fn open(rank: Pid) -> Result<Option<Self>> {
+        // Threads outside the job read no other setting, and must not fail for a bad one.
         let ours = |name| env::var_os(name).filter(|_| [var::PROFILE, var::TRACE].contains(&name));
         let Settings { profile, trace, .. } = Settings::from_lookup(ours).map_err(startup_error)?;
         if !profile && trace.is_none() {
@@ -54,7 +54,7 @@ impl Collector {
         let rank = match lpf_job::link().map_err(startup_error)? {
             Some(link) => link.rank(),
             // A child of one of the job's processes would overwrite the job's trace.
-            None if env::var_os(var::JOB).is_some() => return Ok(None),
+            None if env::var_os(var::JOB).is_some() || rank::is_taken() => return Ok(None),
             None => rank,
         };
         let opened = now();
@@ -64,7 +64,7 @@ impl Collector {
         };
         Ok(Some(Self {
             rank,
-            os_pid: process::id(),
+            owner: Owner::caller(),
             opened,
             wants_report: profile,
             trace_path: trace,
