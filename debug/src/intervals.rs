@@ -65,14 +65,15 @@ impl<T> Intervals<T> {
         removed
     }
 
-    /// Any entry that shares a byte with `span`, which is not empty.
-    pub fn overlapping(&self, span: Span) -> Option<(Span, &T)> {
-        let node = self.0.as_ref()?;
-        if node.key.span.overlaps(span) {
-            return Some((node.key.span, &node.value));
+    /// The first answer of `ask`, which gets the entries that share a byte with `span`.
+    pub fn find_overlapping<A>(&self, span: Span, ask: &impl Fn(&T) -> Option<A>) -> Option<A> {
+        let node = self.0.as_ref().filter(|node| node.reach > span.addr)?;
+        let below = node.below.find_overlapping(span, ask);
+        if below.is_some() || node.key.span.addr >= span.end() {
+            return below;
         }
-        // If an entry below reaches the span but misses it, that one starts past it, and so do all above.
-        if node.below.reach() > span.addr { &node.below } else { &node.above }.overlapping(span)
+        let own = node.key.span.overlaps(span).then(|| ask(&node.value)).flatten();
+        own.or_else(|| node.above.find_overlapping(span, ask))
     }
 
     fn reach(&self) -> usize {
@@ -128,9 +129,9 @@ mod tests {
         for serial in 0..20_000 {
             let longest = if random.u8(..30) == 0 { 200 } else { 8 };
             let span = Span { addr: random.usize(..1000), len: random.usize(1..longest) };
-            let found = tree.overlapping(span).map(|(span, &serial)| Key { span, serial });
-            assert_eq!(found.is_some(), list.iter().any(|key: &Key| key.span.overlaps(span)));
-            assert!(found.is_none_or(|key| key.span.overlaps(span) && list.contains(&key)));
+            let found = tree.find_overlapping(span, &|&serial| Some(serial).filter(|serial| serial % 3 > 0));
+            let wanted = list.iter().filter(|key: &&Key| key.span.overlaps(span) && key.serial % 3 > 0);
+            assert_eq!(found, wanted.min().map(|key| key.serial));
             hits += usize::from(found.is_some());
             if random.usize(..120) < list.len() {
                 let key = list.swap_remove(random.usize(..list.len()));
