@@ -3,6 +3,7 @@
 #include "check.h"
 
 #include <lpf/abort.h>
+#include <pthread.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -28,6 +29,19 @@ CASE(while_peers_never_sync) {
     while (s != 0) pause();
     expect_status(6);
     lpf_abort(ctx);
+    FAIL("lpf_abort returned");
+}
+
+static void *read_input(void *unused) { return getchar(), unused; }
+
+MAIN_CASE(while_a_thread_waits_for_input) {
+    int silent[2];
+    pthread_t reader;
+    CHECK(pipe(silent) == 0 && dup2(silent[0], STDIN_FILENO) == STDIN_FILENO);
+    CHECK_EQ(pthread_create(&reader, NULL, read_input, NULL), 0);
+    while (ftrylockfile(stdin) == 0) funlockfile(stdin), usleep(1000);
+    expect_status(6);
+    lpf_abort(LPF_ROOT);
     FAIL("lpf_abort returned");
 }
 

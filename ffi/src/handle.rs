@@ -5,10 +5,8 @@ use std::panic::{self, AssertUnwindSafe};
 use std::rc::Rc;
 use std::sync::OnceLock;
 
-use lpf::runtime::{Section, Share};
-use lpf_core::{Context, Error, ErrorKind, Interface, Result};
-use lpf_job::Spin;
-use lpf_shared::ThreadTeam;
+use lpf::runtime::{Section, Share, alone};
+use lpf_core::{Context, Error, ErrorKind, Result};
 
 use crate::collectives::Collectives;
 use crate::debug;
@@ -52,7 +50,12 @@ impl Handle {
     #[inline(always)]
     pub unsafe fn of<'a>(ctx: lpf_t) -> Result<&'a mut Self> {
         // SAFETY: the caller's promise.
-        unsafe { Self::at_once(ctx).map_or_else(|| Ok(&mut *constant_context(ctx)?.0.cast()), Ok) }
+        unsafe { Self::at_once(ctx).map_or_else(|| Ok(&mut *Self::address(ctx)?), Ok) }
+    }
+
+    /// Where the handle of `ctx` is, for a caller that needs it across a call into the program.
+    pub fn address(ctx: lpf_t) -> Result<*mut Self> {
+        Ok(if ctx.0.addr() > ROOT.0.addr() { ctx } else { constant_context(ctx)? }.0.cast())
     }
 
     /// The handle behind `ctx`, unless that is one of the constants.
@@ -132,11 +135,6 @@ pub unsafe fn output<'a, T>(pointer: *mut T, what: &str) -> Result<&'a mut std::
 #[cold]
 pub fn null_argument(what: &str) -> Error {
     Error::new(ErrorKind::Argument, format_args!("{what} is NULL"))
-}
-
-/// A context of one process, whatever the engine.
-pub fn alone() -> Result<Context> {
-    Ok(Context::new(ThreadTeam::new(1, Spin::Cond)?.seat(0).expect("the team is new"), Interface::C))
 }
 
 /// The root context is never freed, so that it works in exit handlers too.

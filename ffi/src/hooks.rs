@@ -3,13 +3,9 @@
 use std::sync::Arc;
 
 use lpf::machine::Machine;
-use lpf::runtime::{Share, open_hook};
-use lpf_core::{Context, Error, ErrorKind, Interface, Result, Transport};
-use lpf_job::{Engine, Settings};
-use lpf_shared::ThreadTeam;
-use parking_lot::{Condvar, Mutex};
+use lpf::runtime::{Share, costs, join_threads, open_hook};
+use lpf_core::{Context, Interface, Result, Transport};
 
-use crate::costs;
 use crate::handle::{guarded, null_argument, output, report};
 use crate::sections::run_nested;
 use crate::types::{SUCCESS, lpf_args_t, lpf_err_t, lpf_pid_t, lpf_spmd_t};
@@ -83,45 +79,4 @@ pub unsafe extern "C" fn lpf_pthread_initialize(
 pub unsafe extern "C" fn lpf_pthread_finalize(init: lpf_init_t) -> lpf_err_t {
     // SAFETY: the header's contract.
     unsafe { finalize("lpf_pthread_finalize", init) }
-}
-
-/// The one group of threads that is forming.
-struct Forming {
-    team: ThreadTeam,
-    nprocs: lpf_pid_t,
-    missing: lpf_pid_t,
-}
-
-/// Returns when the group is complete.
-fn join_threads(pid: lpf_pid_t, nprocs: lpf_pid_t) -> Result<Box<dyn Transport>> {
-    /// With the number of groups completed.
-    static GROUP: Mutex<(Option<Forming>, u64)> = Mutex::new((None, 0));
-    static COMPLETED: Condvar = Condvar::new();
-
-    let refuse =
-        |why: String| Error::new(ErrorKind::Argument, format_args!("thread {pid} of {nprocs}: {why}"));
-    let most = Engine::Pthread.max_procs();
-    if pid >= nprocs || nprocs > most {
-        return Err(refuse(format!("the pid must be below the count, and that at most {most}")));
-    }
-    let mut group = GROUP.lock();
-    let completed = group.1;
-    let forming = match &mut group.0 {
-        Some(forming) => forming,
-        none => {
-            let spin = lpf_shared::spin_for(nprocs, Settings::get().map_err(Error::other)?.spin);
-            none.insert(Forming { team: ThreadTeam::new(nprocs, spin)?, nprocs, missing: nprocs })
-        }
-    };
-    if forming.nprocs != nprocs {
-        return Err(refuse(format!("a group of {} threads is forming", forming.nprocs)));
-    }
-    let seat = forming.team.seat(pid).ok_or_else(|| refuse("another thread has this pid".to_owned()))?;
-    forming.missing -= 1;
-    if forming.missing == 0 {
-        *group = (None, completed + 1);
-        COMPLETED.notify_all();
-    }
-    COMPLETED.wait_while(&mut group, |group| group.1 == completed);
-    Ok(seat)
 }

@@ -6,7 +6,6 @@ mod bsmp;
 mod bsp;
 mod bsplib;
 mod collectives;
-mod costs;
 mod debug;
 mod foreign;
 mod handle;

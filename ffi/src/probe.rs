@@ -3,11 +3,12 @@
 use std::ffi::{CString, c_char, c_int};
 use std::sync::LazyLock;
 
+use lpf::runtime::costs;
 use lpf_job::Engine;
 
 use crate::handle::{Handle, call, output};
+use crate::startup;
 use crate::types::{lpf_err_t, lpf_pid_t, lpf_t};
-use crate::{costs, startup};
 
 type Parameter = Option<extern "C" fn(lpf_pid_t, usize, c_int) -> f64>;
 

@@ -1,6 +1,6 @@
 //! Starting and ending sections: exec, rehook and abort.
 
-use lpf::runtime::{Section, Share};
+use lpf::runtime::{Section, Share, alone};
 use lpf_core::{Context, Error, ErrorKind, Interface, Result};
 
 use crate::foreign::call_spmd;
@@ -98,7 +98,7 @@ pub unsafe extern "C" fn lpf_exec(
             };
             let job = if share == Some(Share::ALONE) { None } else { startup::job()? };
             let Some(job) = job else {
-                return body(Section { core: crate::handle::alone()?, share: Share::ALONE });
+                return body(Section { core: alone()?, share: Share::ALONE });
             };
             let share = share.unwrap_or_else(|| job.root_share());
             let nprocs = most.min(share.len);
@@ -157,12 +157,13 @@ pub unsafe extern "C" fn lpf_rehook(ctx: lpf_t, spmd: lpf_spmd_t, args: lpf_args
     // SAFETY: the header's contract.
     unsafe {
         section_code(ctx, "lpf_rehook", || {
-            let handle = Handle::of(ctx)?;
-            let share = match handle.share {
+            // A pointer, since the program may use the outer context while it is in the inner one.
+            let handle = Handle::address(ctx)?;
+            let share = match (*handle).share {
                 Some(share) => share,
                 None => startup::job()?.map_or(Share::ALONE, |job| job.root_share()),
             };
-            run_nested(&raw mut handle.core, share, "lpf_rehook", spmd, &args)
+            run_nested(&raw mut (*handle).core, share, "lpf_rehook", spmd, &args)
         })
     }
 }

@@ -7,7 +7,7 @@
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::sync::OnceLock;
 
-use lpf::runtime::Job;
+use lpf::runtime::{Job, costs};
 use lpf_core::{Error, ErrorKind, Interface, Result};
 use lpf_job::Engine;
 
@@ -31,6 +31,9 @@ static STARTED: OnceLock<&Job> = OnceLock::new();
 
 unsafe extern "C" {
     safe fn shim_default_engine() -> *const c_char;
+    /// Writes out what the program has printed so far, before an end that runs no exit handlers.
+    #[link_name = "shim_flush_output"]
+    pub safe fn flush_output();
 }
 
 fn default_engine() -> Result<Option<Engine>> {
@@ -65,7 +68,7 @@ pub fn job() -> Result<Option<&'static Job>> {
     let job = Job::get(default_engine()?)?;
     // Several OS processes can only measure once they serve.
     if STARTED.set(job).is_ok() && job.processes.is_none() {
-        crate::costs::measure_job(job)?;
+        costs::measure_job(job)?;
     }
     Ok(Some(job))
 }
@@ -73,12 +76,6 @@ pub fn job() -> Result<Option<&'static Job>> {
 /// The program's `main`, unless the library was loaded after the program had started.
 pub fn main_function() -> Option<Main> {
     PROGRAM.get().map(|program| program.0)
-}
-
-/// Writes out what the program has printed so far, before an end that runs no exit handlers.
-pub fn flush_output() {
-    // SAFETY: a null stream means all streams.
-    unsafe { libc::fflush(std::ptr::null_mut()) };
 }
 
 #[unsafe(no_mangle)]
@@ -110,7 +107,7 @@ unsafe extern "C-unwind" fn enter(
     match guarded(job) {
         Ok(Some(job @ Job { processes: Some(processes), .. })) => {
             processes.start_serving();
-            if let Err(error) = guarded(|| crate::costs::measure_job(job)) {
+            if let Err(error) = guarded(|| costs::measure_job(job)) {
                 report("start-up", &error);
                 return 1;
             }

@@ -10,6 +10,7 @@ use std::{
 
 use memmap2::MmapRaw;
 use rustix::fs::{self, MemfdFlags, Mode, SealFlags};
+use serde::{Deserialize, Serialize};
 
 /// Two cache lines, since processors fetch them in pairs.
 #[derive(Debug)]
@@ -35,7 +36,7 @@ impl Cell {
 }
 
 /// What a process last reported through its [`Progress`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Activity {
     /// It is in the sync that ends this superstep.
     Waiting(u64),

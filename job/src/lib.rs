@@ -9,6 +9,7 @@ mod fork;
 pub mod host;
 mod link;
 mod settings;
+mod share;
 pub mod var;
 mod wire;
 
@@ -18,6 +19,7 @@ pub use engine::Engine;
 pub use fork::Owner;
 pub use link::{Link, link};
 pub use settings::{Settings, Spin};
+pub use share::Share;
 
 /// Why a setting could not be read, or a process could not take its place in a job.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

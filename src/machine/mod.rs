@@ -7,7 +7,7 @@ mod probe;
 
 use std::time::{Duration, Instant};
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 pub use estimate::Estimate;
 pub use probe::{Plan, Probe, Sample};
@@ -41,7 +41,19 @@ pub struct Machine {
     /// The time per byte of a local copy, while all processes copy.
     pub memcpy: Estimate,
     /// By ascending message size, and never empty.
+    #[serde(deserialize_with = "ascending")]
     sizes: Vec<Costs>,
+}
+
+/// A machine that is read from a file may hold anything.
+fn ascending<'a, D: Deserializer<'a>>(deserializer: D) -> Result<Vec<Costs>, D::Error> {
+    let sizes = Vec::<Costs>::deserialize(deserializer)?;
+    if sizes.is_empty() || !sizes.is_sorted_by(|a, b| a.message_size < b.message_size) {
+        return Err(serde::de::Error::custom(
+            "`sizes` must hold at least one message size, in ascending order",
+        ));
+    }
+    Ok(sizes)
 }
 
 /// The costs of supersteps whose messages have one size.
@@ -204,6 +216,19 @@ mod tests {
         let machine = Machine::from_samples("shm", 2, &plan, &[sample], 0.9).unwrap();
         assert_eq!([0, 8, 31, 32, 128, usize::MAX].map(|size| machine.g(size)), [3., 3., 3., 2., 1., 1.]);
         assert_eq!(machine.l(100), 5.0);
+    }
+
+    #[test]
+    fn a_file_whose_sizes_are_missing_or_out_of_order_is_refused() {
+        let plan = Plan { max_volume: 64, ..Plan::quick(1) };
+        let sample = Sample { barrier: 1.0, memcpy: 1.0, sizes: vec![(3.0, 4.0), (2.0, 5.0)] };
+        let machine = Machine::from_samples("shm", 2, &plan, &[sample], 0.5).unwrap();
+        let reread = |order: &[usize]| {
+            let sizes = order.iter().map(|&index| machine.sizes[index]).collect();
+            let text = serde_json::to_string(&Machine { sizes, ..machine.clone() }).unwrap();
+            serde_json::from_str::<Machine>(&text).ok()
+        };
+        assert_eq!([reread(&[]), reread(&[1, 0]), reread(&[0, 1])], [None, None, Some(machine.clone())]);
     }
 
     #[test]

@@ -1,21 +1,24 @@
 //! Engine choice and the start of sections, shared with the C library. It may change in any release.
 
+pub mod costs;
 mod exit;
 mod facts;
+mod gathering;
 mod job;
 mod placement;
 mod processes;
 pub mod profile;
 mod rank;
-mod share;
 mod spread;
 mod threads;
 mod watch;
 
+pub use gathering::join_threads;
 pub use job::{Job, Section};
+pub use lpf_job::Share;
 pub use processes::Processes;
 pub use rank::claim_rank;
-pub use share::Share;
+pub use threads::alone;
 pub(crate) use threads::on_threads;
 pub use watch::open_hook;
 pub(crate) use watch::own_threads;

@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 use std::{panic, thread};
 
-use lpf_core::{Pid, Transport};
+use lpf_core::{Context, Interface, Pid, Transport};
 use lpf_job::{Engine, Spin};
 use lpf_shared::ThreadTeam;
 use rustix::process::{Resource, getrlimit};
@@ -15,6 +15,11 @@ use crate::Result;
 const STACK_IF_UNLIMITED: u64 = 8 << 20;
 /// A thread's stack also holds its thread-local storage and the library's frames.
 const STACK_OVERHEAD: usize = 256 << 10;
+
+/// A C program's context of one process, whatever the engine.
+pub fn alone() -> Result<Context> {
+    Ok(Context::new(ThreadTeam::new(1, Spin::Cond)?.seat(0).expect("the team is new"), Interface::C))
+}
 
 /// Runs `body` on `nprocs` threads, the caller's as process 0, and returns their values in pid order.
 /// `body` must not unwind before its transport has made the last exchange.

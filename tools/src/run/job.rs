@@ -11,7 +11,7 @@ use std::{
 use anyhow::{Context, Result, anyhow, ensure};
 use lpf_job::{Engine, Error, Settings, usable_cores, var};
 
-use super::{LOCAL_ENGINES, linked, mpi::Launcher, options::Options};
+use super::{linked, mpi::Launcher, options::Options};
 use crate::{mpi::Mpi, say};
 
 const LIBRARY_PATH: &str = "LD_LIBRARY_PATH";
@@ -46,7 +46,7 @@ impl Job {
         let engine = named.or_else(|| linked::default_engine(program)).unwrap_or(Engine::Pthread);
         let engines_mpi = mpi.filter(|mpi| mpi.engines.contains(&engine));
         ensure!(
-            engines_mpi.is_some() || LOCAL_ENGINES.contains(&engine),
+            engines_mpi.is_some() || !engine.runs_on_mpi(),
             "the engine {engine} is not built; this build has {}",
             super::built_engines(mpi)
         );

@@ -19,12 +19,9 @@ use crate::mpi::Mpi;
 use job::Job;
 use options::Options;
 
-const LOCAL_ENGINES: [Engine; 2] = [Engine::Pthread, Engine::Shm];
-
 fn built_engines(mpi: Option<&Mpi>) -> String {
-    let is_built = |engine: &Engine| {
-        LOCAL_ENGINES.contains(engine) || mpi.is_some_and(|mpi| mpi.engines.contains(engine))
-    };
+    let is_built =
+        |engine: &Engine| !engine.runs_on_mpi() || mpi.is_some_and(|mpi| mpi.engines.contains(engine));
     Engine::ALL.into_iter().filter(is_built).map(Engine::name).collect::<Vec<_>>().join(", ")
 }
 

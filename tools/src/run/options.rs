@@ -10,10 +10,7 @@ use std::{
 use anyhow::{Context, Result, anyhow};
 use lpf_job::{Engine, var};
 
-use super::{
-    LOCAL_ENGINES,
-    pinning::{Policy, Unit},
-};
+use super::pinning::{Policy, Unit};
 use crate::mpi::{Family, Mpi};
 
 /// The value of an environment variable, and the option that set it.
@@ -217,7 +214,7 @@ impl Options {
 
     /// Those of the options given that mean nothing to `engine`, and that a user might count on.
     pub fn ignored_by(&self, engine: Engine) -> Vec<String> {
-        let mpirun = self.mpirun.iter().filter(|_| LOCAL_ENGINES.contains(&engine));
+        let mpirun = self.mpirun.iter().filter(|_| !engine.runs_on_mpi());
         let hybrid = [self.nodes.map(|_| "-N"), self.process_per.map(|_| "-process-per")];
         let hybrid = hybrid.into_iter().flatten().filter(|_| engine != Engine::Hybrid);
         mpirun.map(|word| format!("{MPIRUN}{}", word.display())).chain(hybrid.map(Into::into)).collect()

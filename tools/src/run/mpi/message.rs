@@ -55,19 +55,8 @@ pub enum Report {
     Failing { awaited: bool },
     /// Nothing is left of its rank. A signal from outside gives no verdict.
     Ended(Option<Verdict>),
-    Progress {
-        pid: u32,
-        #[serde(with = "ActivityAsData")]
-        activity: Activity,
-    },
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "Activity")]
-enum ActivityAsData {
-    Waiting(u64),
-    Computing(u64),
-    Unreported,
+    /// For `-timeout`.
+    Progress { pid: u32, activity: Activity },
 }
 
 /// What the line of a report starts with, and no other output holds.

@@ -16,6 +16,7 @@ mod roll;
 use std::ops::Range;
 
 use anyhow::Result;
+use lpf_job::Share;
 
 use super::{Job, local};
 pub use agent::be_agent;
@@ -28,8 +29,7 @@ pub fn launch(job: &Job, launcher: &Launcher) -> Result<u8> {
     local::with_keeper(job, |watch| head::run(job, launcher, watch))
 }
 
-/// The pids that `rank` of `size` runs: an even split of `procs`, as the library makes it.
+/// The pids that `rank` of `size` runs in a job of `procs`.
 fn pids_of(rank: u32, size: u32, procs: u32) -> Range<u32> {
-    let first = |rank: u32| rank * (procs / size) + rank.min(procs % size);
-    first(rank)..first(rank + 1)
+    Share { first: 0, len: procs }.split(rank, size).pids()
 }

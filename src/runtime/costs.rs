@@ -4,11 +4,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use lpf::machine::Machine;
-use lpf::runtime::{Job, Section, profile};
 use lpf_core::{Context, Error, Interface, Result};
 use lpf_job::Settings;
 use parking_lot::RwLock;
+
+use super::{Job, Section, alone, in_rust, profile};
+use crate::machine::Machine;
 
 static IN_FORCE: RwLock<Option<Arc<Machine>>> = RwLock::new(None);
 
@@ -25,7 +26,7 @@ pub fn measure_job(job: &'static Job) -> Result {
 }
 
 /// The measurement for the sections of a hook: that of its process 0, or else a new one.
-pub fn measure_hook(cx: &mut lpf::Context, settings: &Settings) -> Result<Option<Arc<Machine>>> {
+pub fn measure_hook(cx: &mut crate::Context, settings: &Settings) -> Result<Option<Arc<Machine>>> {
     let Some(time) = time_for(settings) else { return Ok(None) };
     let own = postcard::to_stdvec(&IN_FORCE.read().as_deref()).map_err(Error::other)?;
     let known: Option<Machine> =
@@ -35,6 +36,7 @@ pub fn measure_hook(cx: &mut lpf::Context, settings: &Settings) -> Result<Option
     Ok(Some(machine))
 }
 
+/// Puts a measurement in force.
 pub fn enforce(machine: &Arc<Machine>) {
     *IN_FORCE.write() = Some(machine.clone());
 }
@@ -45,7 +47,7 @@ pub fn prepare() -> Result {
     if let Some(time) = time_for(Settings::get().map_err(Error::other)?)
         && IN_FORCE.read().is_none()
     {
-        let machine = measure(crate::handle::alone()?, time)?;
+        let machine = measure(alone()?, time)?;
         IN_FORCE.write().get_or_insert(Arc::new(machine));
     }
     Ok(())
@@ -61,5 +63,5 @@ fn time_for(settings: &Settings) -> Option<Duration> {
 }
 
 fn measure(core: Context, time: Duration) -> Result<Machine> {
-    lpf::runtime::in_rust(core, |cx| cx.probe(time))
+    in_rust(core, |cx| cx.probe(time))
 }
