@@ -1,7 +1,8 @@
 //! The program's own puts and gets of one superstep, and how their targets hear of them.
 
+use std::collections::BTreeMap;
+
 use lpf_core::{Pid, SlotId};
-use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::Site;
@@ -61,15 +62,15 @@ impl Aimed {
 struct Lane {
     records: Vec<Record>,
     /// By number, with how many requests each has made.
-    sites: FxHashMap<u32, (Site, usize)>,
+    sites: BTreeMap<u32, (Site, usize)>,
 }
 
 #[derive(Default)]
 pub(crate) struct Requests {
-    lanes: FxHashMap<Pid, Lane>,
+    lanes: BTreeMap<Pid, Lane>,
     count: usize,
     /// The first to name each slot.
-    users: FxHashMap<SlotId, Site>,
+    users: BTreeMap<SlotId, Site>,
 }
 
 impl Requests {
