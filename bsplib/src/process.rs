@@ -7,7 +7,7 @@
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::time::Instant;
 
-use lpf_core::{Channel, Context, ErrorKind, Inbox, Source, Span, Tokens};
+use lpf_core::{Channel, Context, ErrorKind, Inbox, Pid, Source, Span, Tokens};
 use rustc_hash::{FxBuildHasher, FxHasher};
 
 use crate::arbitration::{Claim, arbitrate};
@@ -223,10 +223,13 @@ impl Bsplib {
         self.messages.tag_size = self.messages.next_tag_size;
         let (is_safe, told) = (self.options.is_safe, cx.take_inbox(self.sizes_channel));
         let mut differ = false;
-        let applied = self.registry.apply(cx, |place, area| {
-            let sizes = if is_safe { sizes_of(&told, place, area.len) } else { Sizes::UNCHECKED };
-            differ |= matches!(sizes, Sizes::Each(_));
-            sizes
+        let checked = check_lists(&told, cx.nprocs(), self.registry.pushes.len());
+        let applied = checked.and_then(|()| {
+            self.registry.apply(cx, |place, area| {
+                let sizes = if is_safe { sizes_of(&told, place, area.len) } else { Sizes::UNCHECKED };
+                differ |= matches!(sizes, Sizes::Each(_));
+                sizes
+            })
         });
         if !self.registry.pushes.is_empty() {
             self.sizes_differed = differ;
@@ -245,7 +248,18 @@ impl Bsplib {
     }
 }
 
-/// The sizes of the push in `place`. `told` has a list from every process, or none if they are all `own`.
+/// Checks that `told` is empty, or has a size for each push from every process.
+fn check_lists(told: &Inbox, nprocs: Pid, pushes: usize) -> lpf_core::Result {
+    let is_sound = |pid: Pid| {
+        told.get(pid as usize)
+            .is_some_and(|list| list.from == pid && list.bytes.len() == pushes * size_of::<usize>())
+    };
+    let odd = (0..nprocs).take_while(|_| !told.is_empty()).find(|&pid| !is_sound(pid));
+    odd.or(told.get(nprocs as usize).map(|extra| extra.from))
+        .map_or(Ok(()), |pid| Err(lpf_core::Error::malformed(pid)))
+}
+
+/// The sizes of the push in `place`. `told` is empty if they are all `own`.
 fn sizes_of(told: &Inbox, place: usize, own: usize) -> Sizes {
     let sizes = told.iter().map(|list| bytemuck::cast_slice::<u8, usize>(list.bytes)[place]);
     if sizes.clone().all(|size| size == own) { Sizes::Same(own) } else { Sizes::Each(sizes.collect()) }

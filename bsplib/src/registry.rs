@@ -175,7 +175,8 @@ impl Registry {
         for name in self.pops.iter().filter_map(|pop| pop.name) {
             self.slots.push(match name {
                 Name::Active(slot) => SlotId(slot),
-                Name::Pushed(place) => self.slots[place],
+                // The name of a wildcard comes from process 0.
+                Name::Pushed(place) => *self.slots.get(place).ok_or_else(|| lpf_core::Error::malformed(0))?,
             });
         }
         // The core wants one order everywhere, and the newest are the cheapest to take off a stack.

@@ -52,6 +52,12 @@ impl Context {
 
     /// Leaves a section from [`Context::begin_nested`]. Its faults are not this context's.
     pub fn end_nested(&mut self, inner: &mut Context) -> Result {
+        // The queue has checked its requests against these numbers, and the transport relies on that.
+        assert_eq!(
+            (inner.pid, inner.nprocs()),
+            (self.pid, self.nprocs()),
+            "the section is nested in another"
+        );
         let outcome = inner.leave();
         self.courier = inner.courier.take();
         self.observer = inner.observer.take();

@@ -40,12 +40,17 @@ impl Star {
         Ok(Self { pid, hosts, sockets, frames, relayed: Vec::new(), inbox: Vec::new() })
     }
 
+    fn longest_frame(&self) -> usize {
+        self.hosts.len() * (LETTER_HEAD + self.limits().letter)
+    }
+
     /// Process 0's part. It reads all frames before it writes any, and the others do the opposite.
     fn relay(&mut self, mut flags: Flags) -> Result<Flags> {
+        let longest = self.longest_frame();
         let Self { sockets, frames, relayed, inbox, .. } = self;
         inbox.clear();
         for (socket, from) in sockets.iter_mut().zip(1..) {
-            flags |= read_frame(socket, from, relayed)?;
+            flags |= read_frame(socket, from, longest, relayed)?;
             for_letters(relayed, |to, bytes| {
                 let bound = match to.checked_sub(1) {
                     None => &mut *inbox,
@@ -76,6 +81,19 @@ fn for_letters(mut letters: &[u8], mut each: impl FnMut(Pid, &[u8]) -> Result) -
     Ok(())
 }
 
+/// The core trusts a letter's sender, above all if that is the process itself. Senders come in ascending order.
+fn unpack(inbox: &[u8], pid: Pid, nprocs: Pid, incoming: &mut Vec<Letter>) -> Result {
+    let mut senders = 0..nprocs;
+    for_letters(inbox, |peer, bytes| {
+        if peer == pid || !senders.contains(&peer) || bytes.is_empty() {
+            return Err(format!("a letter in the name of process {peer} is malformed").into());
+        }
+        senders.start = peer + 1;
+        incoming.push(Letter { peer, bytes: Span::of(bytes) });
+        Ok(())
+    })
+}
+
 /// Leaves the frame empty for the next exchange.
 fn write_frame(socket: &mut TcpStream, peer: Pid, flags: Flags, frame: &mut Vec<u8>) -> Result {
     let len = u32::try_from(frame.len() - FRAME_HEAD)?;
@@ -86,10 +104,13 @@ fn write_frame(socket: &mut TcpStream, peer: Pid, flags: Flags, frame: &mut Vec<
     Ok(())
 }
 
-fn read_frame(socket: &mut TcpStream, peer: Pid, letters: &mut Vec<u8>) -> Result<Flags> {
+fn read_frame(socket: &mut TcpStream, peer: Pid, longest: usize, letters: &mut Vec<u8>) -> Result<Flags> {
     let mut head = [0; FRAME_HEAD];
     socket.read_exact(&mut head).map_err(|cause| lost(peer, &cause))?;
     let len = bytemuck::pod_read_unaligned::<u32>(&head[FLAG_BYTES..]) as usize;
+    if len > longest {
+        return Err(format!("process {peer} announced a frame of {len} bytes, which none can have").into());
+    }
     socket.read_exact(room(letters, len)?).map_err(|cause| lost(peer, &cause))?;
     letters.truncate(len);
     Ok(decode(&head))
@@ -141,12 +162,10 @@ unsafe impl Transport for Star {
             self.relay(flags)?
         } else {
             write_frame(&mut self.sockets[0], 0, flags, &mut self.frames[0])?;
-            read_frame(&mut self.sockets[0], 0, &mut self.inbox)?
+            let longest = self.longest_frame();
+            read_frame(&mut self.sockets[0], 0, longest, &mut self.inbox)?
         };
-        for_letters(&self.inbox, |peer, bytes| {
-            incoming.push(Letter { peer, bytes: Span::of(bytes) });
-            Ok(())
-        })?;
+        unpack(&self.inbox, self.pid, self.nprocs(), incoming)?;
         Ok(seen)
     }
 
@@ -166,5 +185,34 @@ unsafe impl Transport for Star {
 
     fn abort(&self, status: i32) -> ! {
         sys::abort(status)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::net::TcpListener;
+
+    use super::*;
+
+    #[test]
+    fn each_peer_sends_at_most_one_letter_and_no_empty_one() {
+        let accepts = |letters: &[(Pid, &str)]| {
+            let mut inbox = Vec::new();
+            letters.iter().for_each(|(peer, text)| append(&mut inbox, *peer, text.as_bytes()).unwrap());
+            unpack(&inbox, 1, 3, &mut Vec::new()).is_ok()
+        };
+        assert!(accepts(&[(0, "a"), (2, "b")]));
+        for bad in [&[(1, "own")][..], &[(3, "nobody's")], &[(0, "")], &[(2, "a"), (2, "b")]] {
+            assert!(!accepts(bad), "{bad:?}");
+        }
+    }
+
+    #[test]
+    fn a_made_up_length_takes_no_memory() {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        TcpStream::connect(listener.local_addr().unwrap()).unwrap().write_all(&[0xff; FRAME_HEAD]).unwrap();
+        let mut letters = Vec::new();
+        assert!(read_frame(&mut listener.accept().unwrap().0, 1, 1000, &mut letters).is_err());
+        assert_eq!(letters.capacity(), 0);
     }
 }
