@@ -1,4 +1,4 @@
-//! A buffer stays on its thread. Its elements can be lent to others between syncs.
+// A buffer stays on its thread. Its elements can be lent to others between syncs.
 
 fn main() -> lpf::Result {
     lpf::run(|cx| {

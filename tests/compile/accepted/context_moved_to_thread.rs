@@ -1,4 +1,4 @@
-//! A context stays on its thread, also when it is lent whole.
+// A context stays on its thread, also when it is lent whole.
 
 fn main() -> lpf::Result {
     lpf::run(|cx| {

@@ -1,4 +1,4 @@
-//! A fetch stays on its thread.
+// A fetch stays on its thread.
 
 fn main() -> lpf::Result {
     lpf::run(|cx| {

@@ -1,4 +1,4 @@
-//! The elements of a get are a view as well.
+// The elements of a get are a view as well.
 
 fn main() -> lpf::Result {
     lpf::run(|cx| {

@@ -1,4 +1,4 @@
-//! A nested section has the only way to the peers.
+// A nested section has the only way to the peers.
 
 fn main() -> lpf::Result {
     lpf::run(|cx| {

@@ -1,4 +1,4 @@
-//! An address means nothing to another process.
+// An address means nothing to another process.
 
 fn main() -> lpf::Result {
     lpf::run(|cx| {

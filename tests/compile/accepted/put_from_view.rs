@@ -1,4 +1,4 @@
-//! A put takes a view and copies it. An hpput reads later, so it takes only what the context owns.
+// A put takes a view and copies it. An hpput reads later, so it takes only what the context owns.
 
 fn main() -> lpf::Result {
     lpf::run(|cx| {

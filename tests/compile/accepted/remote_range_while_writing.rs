@@ -1,4 +1,4 @@
-//! A region borrows nothing, so it can name a peer's part while the own part is being written.
+// A region borrows nothing, so it can name a peer's part while the own part is being written.
 
 fn main() -> lpf::Result {
     lpf::run(|cx| {

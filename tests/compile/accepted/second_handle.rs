@@ -1,4 +1,4 @@
-//! A buffer has one handle. Its regions are `Copy`.
+// A buffer has one handle. Its regions are `Copy`.
 
 fn main() -> lpf::Result {
     lpf::run(|cx| {

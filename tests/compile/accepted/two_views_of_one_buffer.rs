@@ -1,4 +1,4 @@
-//! Several views can be alive, some of them mutable, but a mutable one is the only one of its buffer.
+// Several views can be alive, some of them mutable, but a mutable one is the only one of its buffer.
 
 fn main() -> lpf::Result {
     lpf::run(|cx| {

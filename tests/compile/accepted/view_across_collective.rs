@@ -1,4 +1,4 @@
-//! A collective is a sync too.
+// A collective is a sync too.
 
 fn main() -> lpf::Result {
     lpf::run(|cx| {

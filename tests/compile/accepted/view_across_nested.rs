@@ -1,4 +1,4 @@
-//! A nested section takes the context, like a sync.
+// A nested section takes the context, like a sync.
 
 fn main() -> lpf::Result {
     lpf::run(|cx| {

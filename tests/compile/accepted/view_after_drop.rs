@@ -1,4 +1,4 @@
-//! A view cannot outlive its handle, since dropping that may free the memory at once.
+// A view cannot outlive its handle, since dropping that may free the memory at once.
 
 fn main() -> lpf::Result {
     lpf::run(|cx| {

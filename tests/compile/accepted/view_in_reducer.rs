@@ -1,4 +1,4 @@
-//! A reducer runs while the library has the buffers in hand.
+// A reducer runs while the library has the buffers in hand.
 
 fn main() -> lpf::Result {
     lpf::run(|cx| {

@@ -1,4 +1,4 @@
-//! A context stays on its thread.
+// A context stays on its thread.
 
 fn main() -> lpf::Result {
     lpf::run(|cx| {

@@ -1,4 +1,4 @@
-//! Any bytes may arrive, so any bytes must be a valid element.
+// Any bytes may arrive, so any bytes must be a valid element.
 
 fn main() -> lpf::Result {
     lpf::run(|cx| {

@@ -1,4 +1,4 @@
-//! Lengths are found by dividing by the size of an element.
+// Lengths are found by dividing by the size of an element.
 
 fn main() -> lpf::Result {
     lpf::run(|cx| {

@@ -1,4 +1,4 @@
-//! A collective takes a buffer by its region.
+// A collective takes a buffer by its region.
 
 fn main() -> lpf::Result {
     lpf::run(|cx| {

@@ -1,4 +1,4 @@
-//! A message lives in its inbox, which borrows nothing and so can be read while sending.
+// A message lives in its inbox, which borrows nothing and so can be read while sending.
 
 fn main() -> lpf::Result {
     lpf::run(|cx| {

@@ -1,4 +1,4 @@
-//! Both sides of a transfer have the same elements.
+// Both sides of a transfer have the same elements.
 
 fn main() -> lpf::Result {
     lpf::run(|cx| {

@@ -1,8 +1,9 @@
-//! Buffers and messages are aligned to 64 bytes, and no more.
+// Buffers and messages are aligned to 64 bytes, and no more.
 
 fn main() -> lpf::Result {
     lpf::run(|cx| {
-        #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+        #[derive(Clone, Copy, lpf::bytemuck::Pod, lpf::bytemuck::Zeroable)]
+        #[bytemuck(crate = "lpf::bytemuck")]
         #[repr(C, align(128))]
         struct Wide([u8; 128]);
 

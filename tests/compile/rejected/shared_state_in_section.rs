@@ -1,4 +1,4 @@
-//! The closure may run on several threads at once.
+// The closure may run on several threads at once.
 
 fn main() -> lpf::Result {
     lpf::run(|cx| {

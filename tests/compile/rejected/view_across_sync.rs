@@ -1,4 +1,4 @@
-//! A view cannot be alive while a sync writes to its buffer.
+// A view cannot be alive while a sync writes to its buffer.
 
 fn main() -> lpf::Result {
     lpf::run(|cx| {

@@ -1,4 +1,4 @@
-//! A view cannot leave its section, even with a handle that lives for ever.
+// A view cannot leave its section, even with a handle that lives for ever.
 
 fn main() -> lpf::Result {
     lpf::run(|cx| {
