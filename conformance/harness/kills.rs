@@ -4,10 +4,11 @@ use crate::configs::Config;
 use crate::job::{Ended, Job, Launcher};
 use crate::suite::Launch;
 use crate::{Test, build, random};
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use proptest::prelude::*;
 use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
 use std::fs;
+use std::os::fd::OwnedFd;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -27,7 +28,7 @@ pub fn test(config: &'static Config) -> Option<Test> {
 }
 
 /// Runs `work` while a thread spins for every core.
-fn under_load(work: impl FnOnce() -> Result<()> + Send) -> Result<()> {
+pub fn under_load<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
     let is_done = AtomicBool::new(false);
     let cores = thread::available_parallelism()?.get();
     thread::scope(|scope| {
@@ -74,13 +75,7 @@ fn undisturbed_lifetime(launcher: &Launcher) -> Result<Duration> {
 fn disturb(launcher: &Launcher, delay: Duration, choice: usize) -> Result<bool> {
     let mut job = launcher.start(&[])?;
     thread::sleep(delay);
-    let root = Pid::from_child(&job.child);
-    let members = family(root);
-    let victim = members[choice % members.len()];
-    // The descriptor pins the process, and the second look shows that its number had not been given away.
-    if let Ok(pidfd) = pidfd_open(victim, PidfdFlags::empty())
-        && family(root).contains(&victim)
-    {
+    if let Some(pidfd) = member(Pid::from_child(&job.child), choice) {
         // It may have ended by itself just now.
         pidfd_send_signal(pidfd, Signal::KILL).ok();
     }
@@ -89,12 +84,30 @@ fn disturb(launcher: &Launcher, delay: Duration, choice: usize) -> Result<bool> 
     let status = status.with_context(|| format!("the job hung\n{log}"))?;
     let is_finished = log.contains(FINISHED);
     ensure!(is_finished || !status.success(), "status 0 for unfinished work\n{log}");
-    let start = Instant::now();
-    while let Some(orphan) = survivor(&job)? {
-        ensure!(start.elapsed() < TIMEOUT, "process {orphan} outlives its job\n{log}");
-        thread::sleep(Duration::from_millis(2));
+    if let Some(orphan) = orphan(&job)? {
+        bail!("process {orphan} outlives its job\n{log}");
     }
     Ok(!is_finished)
+}
+
+/// One of the processes from `root` down, unless it has just ended.
+pub fn member(root: Pid, choice: usize) -> Option<OwnedFd> {
+    let members = family(root);
+    let chosen = members[choice % members.len()];
+    // The descriptor pins the process, and the second look shows that its number had not been given away.
+    pidfd_open(chosen, PidfdFlags::empty()).ok().filter(|_| family(root).contains(&chosen))
+}
+
+/// A process of an ended job that does not go in time.
+pub fn orphan(job: &Job) -> Result<Option<String>> {
+    let start = Instant::now();
+    while let Some(survivor) = survivor(job)? {
+        if start.elapsed() > TIMEOUT {
+            return Ok(Some(survivor));
+        }
+        thread::sleep(Duration::from_millis(2));
+    }
+    Ok(None)
 }
 
 /// A process and its descendants.

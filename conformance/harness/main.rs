@@ -42,6 +42,9 @@ impl Test {
 }
 
 fn main() -> Result<ExitCode> {
+    if let Ok(minutes) = std::env::var("LPF_SOAK_MINUTES") {
+        return model::soak::run(&minutes);
+    }
     let mut arguments = Arguments::from_args();
     // The trials only collect outcomes from the lanes, in order.
     arguments.test_threads = Some(1);

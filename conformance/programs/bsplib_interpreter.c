@@ -1,8 +1,7 @@
 /* Runs the random programs that harness/model/bsplib.rs writes to a file, and compares every return code,
  * and the memory and the messages after every sync, with the model's. */
-#include "check.h"
+#include "script.h"
 
-#include <inttypes.h>
 #include <lpf/bsplib.h>
 
 #define BSP(call) CHECK_EQ(call, BSPLIB_SUCCESS)
@@ -13,70 +12,47 @@ enum call { DO_PUT, DO_HPPUT, DO_GET, DO_HPGET, DO_SEND, DO_HPSEND, DO_SCRIBBLE 
 struct machine {
     lpf_t ctx;
     lpf_pid_t s, p;
-    FILE *file;
+    FILE *script;
     bsplib_t b;
     size_t size;
     char *memory, *constants;
 };
 
-static uint64_t number(struct machine *m) {
-    uint64_t value;
-    CHECK_EQ(fscanf(m->file, "%" SCNu64, &value), 1);
-    return value;
-}
-
-static char *initial(uint64_t arena, size_t size) {
-    uint64_t word = arena + 1, *words = malloc(size);
-    for (size_t i = 0; i < size / sizeof word; i++) {
-        word = word * 6364136223846793005u + 1442695040888963407u;
-        words[i] = word ^ word >> 32;
-    }
-    return (char *)words;
-}
-
-/* The last word may be partly beyond `size`. */
-static uint64_t checksum(const char *bytes, size_t size) {
-    uint64_t sum = 0;
-    for (size_t at = 0; at < size; at += sizeof sum)
-        sum = (sum ^ sum >> 29 ^ *(const uint64_t *)(bytes + at)) * 0x100000001b3;
-    return sum;
-}
-
 static void begin(struct machine *m) {
-    size_t index = number(m), size = number(m), safe = number(m), max_hp_regs = number(m);
+    size_t index = number(m->script), size = number(m->script), safe = number(m->script), max_hp_regs = number(m->script);
     /* Once everyone is here, no earlier program can be blamed any more. */
     SYNC(m->ctx);
     if (m->s == 0) note("program %zu", index);
     BSP(bsplib_create(m->ctx, m->s, m->p, safe, max_hp_regs, &m->b));
     m->size = size;
-    m->memory = initial(m->s, size);
-    m->constants = initial(m->p, size);
+    m->memory = initialise(malloc(size), size, m->s);
+    m->constants = initialise(malloc(size), size, m->p);
 }
 
 static void change_registration(struct machine *m, bool is_push) {
-    size_t pid = number(m), start = number(m), size = number(m);
+    size_t pid = number(m->script), start = number(m->script), size = number(m->script);
     char *ident = start == SIZE_MAX ? NULL : m->memory + start;
-    if (pid == m->s) BSP(is_push ? bsplib_push_reg(m->b, ident, size) : bsplib_pop_reg(m->b, ident));
+    if (pid == m->s) BSP(INSIST(is_push ? bsplib_push_reg(m->b, ident, size) : bsplib_pop_reg(m->b, ident)));
 }
 
 static void set_tag_size(struct machine *m) {
-    size_t current = bsplib_set_tagsize(m->b, number(m));
-    CHECK_EQ(current, number(m));
+    size_t current = bsplib_set_tagsize(m->b, number(m->script));
+    CHECK_DATA(current, number(m->script));
 }
 
 static void issue(struct machine *m) {
-    enum call call = number(m);
-    size_t issuer = number(m), peer = number(m), start = number(m), offset = number(m), local = number(m);
-    size_t size = number(m), code = number(m);
+    enum call call = number(m->script);
+    size_t issuer = number(m->script), peer = number(m->script), start = number(m->script), offset = number(m->script), local = number(m->script);
+    size_t size = number(m->script), code = number(m->script);
     char *ident = m->memory + start, *own = m->memory + local, *constant = m->constants + local;
     if (issuer != m->s) return;
     switch (call) {
-    case DO_PUT: CHECK_EQ(bsplib_put(m->b, peer, own, ident, offset, size), code); break;
-    case DO_HPPUT: CHECK_EQ(bsplib_hpput(m->b, peer, constant, ident, offset, size), code); break;
-    case DO_GET: CHECK_EQ(bsplib_get(m->b, peer, ident, offset, own, size), code); break;
-    case DO_HPGET: CHECK_EQ(bsplib_hpget(m->b, peer, ident, offset, own, size), code); break;
-    case DO_SEND: CHECK_EQ(bsplib_send(m->b, peer, m->constants + offset, own, size), code); break;
-    case DO_HPSEND: CHECK_EQ(bsplib_hpsend(m->b, peer, m->constants + offset, constant, size), code); break;
+    case DO_PUT: CHECK_EQ(INSIST(bsplib_put(m->b, peer, own, ident, offset, size)), code); break;
+    case DO_HPPUT: CHECK_EQ(INSIST(bsplib_hpput(m->b, peer, constant, ident, offset, size)), code); break;
+    case DO_GET: CHECK_EQ(INSIST(bsplib_get(m->b, peer, ident, offset, own, size)), code); break;
+    case DO_HPGET: CHECK_EQ(INSIST(bsplib_hpget(m->b, peer, ident, offset, own, size)), code); break;
+    case DO_SEND: CHECK_EQ(INSIST(bsplib_send(m->b, peer, m->constants + offset, own, size)), code); break;
+    case DO_HPSEND: CHECK_EQ(INSIST(bsplib_hpsend(m->b, peer, m->constants + offset, constant, size)), code); break;
     case DO_SCRIBBLE: memcpy(m->memory + offset, constant, size); break;
     }
 }
@@ -96,16 +72,16 @@ static uint64_t read_mail(struct machine *m, size_t tag_size) {
 }
 
 static void end_superstep(struct machine *m) {
-    size_t tag_size = number(m), count, bytes;
+    size_t tag_size = number(m->script), count, bytes;
     BSP(bsplib_sync(m->b));
     BSP(bsplib_qsize(m->b, &count, &bytes));
     for (lpf_pid_t pid = 0; pid < m->p; pid++) {
-        uint64_t memory = number(m), expected_count = number(m), expected_bytes = number(m), mail = number(m);
+        uint64_t memory = number(m->script), expected_count = number(m->script), expected_bytes = number(m->script), mail = number(m->script);
         if (pid != m->s) continue;
-        CHECK_EQ(checksum(m->memory, m->size), memory);
-        CHECK_EQ(count, expected_count);
-        CHECK_EQ(bytes, expected_bytes);
-        CHECK_EQ(read_mail(m, tag_size), mail);
+        CHECK_DATA(checksum(m->memory, m->size), memory);
+        CHECK_DATA(count, expected_count);
+        CHECK_DATA(bytes, expected_bytes);
+        CHECK_DATA(read_mail(m, tag_size), mail);
     }
 }
 
@@ -115,10 +91,9 @@ static void end(struct machine *m) {
     free(m->constants);
 }
 
-SPMD(interpret) {
-    struct machine m = {.ctx = ctx, .s = s, .p = p, .file = fopen(input_path(), "r")};
-    CHECK(m.file);
-    for (char command[8]; fscanf(m.file, "%7s", command) == 1;) {
+static void interpret(lpf_t ctx, lpf_pid_t s, lpf_pid_t p, FILE *script) {
+    struct machine m = {.ctx = ctx, .s = s, .p = p, .script = script};
+    for (char command[8]; fscanf(script, "%7s", command) == 1;) {
         if (strcmp(command, "begin") == 0) begin(&m);
         else if (strcmp(command, "push") == 0) change_registration(&m, true);
         else if (strcmp(command, "pop") == 0) change_registration(&m, false);
@@ -128,13 +103,4 @@ SPMD(interpret) {
         else if (strcmp(command, "end") == 0) end(&m);
         else FAIL("unknown command %s", command);
     }
-    fclose(m.file);
-}
-
-int main(void) {
-    expect_line("^done$");
-    expect_line_count(1);
-    OK(lpf_exec(LPF_ROOT, LPF_MAX_P, interpret, LPF_NO_ARGS));
-    puts("done");
-    return 0;
 }

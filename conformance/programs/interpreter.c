@@ -1,8 +1,7 @@
 /* Runs the random programs that harness/model writes to a file, and compares each superstep's outcome with
- * the model's checksums. Every process reads the whole file and obeys the commands that concern it. */
-#include "check.h"
+ * the model's checksums. */
+#include "script.h"
 
-#include <inttypes.h>
 #include <lpf/memory.h>
 
 /* Areas 0 and 1 are the two arenas, and 2 and 3 alias them from a shift that differs by process. */
@@ -14,17 +13,11 @@ enum side { GLOBAL, LOCAL, RETIRING_GLOBAL, RETIRING_MALLOC, RETIRING_ALLOC };
 struct machine {
     lpf_t ctx;
     lpf_pid_t s;
-    FILE *file;
+    FILE *script;
     size_t size, superstep;
     char *arenas[ARENAS], *areas[AREAS];
     lpf_memslot_t global[AREAS], local[AREAS], retiring[AREAS];
 };
-
-static uint64_t number(struct machine *m) {
-    uint64_t value;
-    CHECK_EQ(fscanf(m->file, "%" SCNu64, &value), 1);
-    return value;
-}
 
 static size_t area_size(const struct machine *m, size_t area) {
     return m->size - (size_t)(m->areas[area] - m->arenas[area % ARENAS]);
@@ -45,22 +38,16 @@ static void deregister_all(struct machine *m, const lpf_memslot_t *slots) {
 }
 
 static void begin(struct machine *m) {
-    size_t index = number(m);
+    size_t index = number(m->script);
     /* Once everyone is here, no earlier program can be blamed any more. */
     SYNC(m->ctx);
     if (m->s == 0) note("program %zu", index);
     SYNC(m->ctx);
-    m->size = number(m);
+    m->size = number(m->script);
     m->superstep = 0;
     m->arenas[0] = malloc(m->size);
     m->arenas[1] = allocate(m, m->size);
-    for (size_t arena = 0; arena < ARENAS; arena++) {
-        uint64_t word = m->s * ARENAS + arena + 1, *words = (uint64_t *)m->arenas[arena];
-        for (size_t i = 0; i < m->size / sizeof word; i++) {
-            word = word * 6364136223846793005u + 1442695040888963407u;
-            words[i] = word ^ word >> 32;
-        }
-    }
+    for (size_t i = 0; i < ARENAS; i++) initialise(m->arenas[i], m->size, m->s * ARENAS + i);
     for (size_t i = 0; i < AREAS; i++) {
         m->areas[i] = m->arenas[i % ARENAS] + (i < ARENAS ? 0 : 1 + m->s % 8);
         m->global[i] = GLOBAL_SLOT(m->ctx, m->areas[i], area_size(m, i));
@@ -70,11 +57,11 @@ static void begin(struct machine *m) {
 }
 
 static void issue(struct machine *m, bool is_put) {
-    lpf_pid_t issuer = number(m), peer = number(m);
-    enum side side = number(m);
-    size_t size = number(m), count = number(m);
-    size_t here = number(m), here_offset = number(m), here_stride = number(m);
-    size_t there = number(m), there_offset = number(m), there_stride = number(m);
+    lpf_pid_t issuer = number(m->script), peer = number(m->script);
+    enum side side = number(m->script);
+    size_t size = number(m->script), count = number(m->script);
+    size_t here = number(m->script), here_offset = number(m->script), here_stride = number(m->script);
+    size_t there = number(m->script), there_offset = number(m->script), there_stride = number(m->script);
     if (issuer != m->s) return;
 
     lpf_memslot_t slot = side == GLOBAL  ? m->global[here]
@@ -104,12 +91,9 @@ static void end_superstep(struct machine *m, lpf_pid_t p) {
     register_retiring(m);
     SYNC(m->ctx);
     for (size_t i = 0; i < p * ARENAS; i++) {
-        uint64_t expected = number(m), sum = 0, *words = (uint64_t *)m->arenas[i % ARENAS];
-        if (i / ARENAS != m->s) continue;
-        for (size_t at = 0; at < m->size / sizeof sum; at++)
-            sum = (sum ^ sum >> 29 ^ words[at]) * 0x100000001b3;
-        if (sum != expected)
-            FAIL("arena %zu of process %u is wrong after superstep %zu", i % ARENAS, m->s, m->superstep);
+        uint64_t expected = number(m->script);
+        if (i / ARENAS == m->s && checksum(m->arenas[i % ARENAS], m->size) != expected)
+            FAIL("wrong data: arena %zu of process %u, superstep %zu", i % ARENAS, m->s, m->superstep);
     }
     m->superstep++;
 }
@@ -122,10 +106,9 @@ static void end(struct machine *m) {
     OK(lpf_free(m->ctx, m->arenas[1]));
 }
 
-SPMD(interpret) {
-    struct machine m = {.ctx = ctx, .s = s, .file = fopen(input_path(), "r")};
-    CHECK(m.file);
-    for (char command[8]; fscanf(m.file, "%7s", command) == 1;) {
+static void interpret(lpf_t ctx, lpf_pid_t s, lpf_pid_t p, FILE *script) {
+    struct machine m = {.ctx = ctx, .s = s, .script = script};
+    for (char command[8]; fscanf(script, "%7s", command) == 1;) {
         if (strcmp(command, "begin") == 0) begin(&m);
         else if (strcmp(command, "put") == 0) issue(&m, true);
         else if (strcmp(command, "get") == 0) issue(&m, false);
@@ -133,13 +116,4 @@ SPMD(interpret) {
         else if (strcmp(command, "end") == 0) end(&m);
         else FAIL("unknown command %s", command);
     }
-    fclose(m.file);
-}
-
-int main(void) {
-    expect_line("^done$");
-    expect_line_count(1);
-    OK(lpf_exec(LPF_ROOT, LPF_MAX_P, interpret, LPF_NO_ARGS));
-    puts("done");
-    return 0;
 }

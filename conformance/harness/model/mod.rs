@@ -3,9 +3,10 @@
 mod bsplib;
 mod program;
 mod script;
+pub mod soak;
 
-use crate::configs::Config;
-use crate::job::{Ended, Launcher};
+use crate::configs::{Config, PTHREAD};
+use crate::job::{Ended, Job, Launcher};
 use crate::report::Outcome;
 use crate::suite::Launch;
 use crate::transcript::{End, judge};
@@ -13,60 +14,110 @@ use crate::{DEFAULT_COUNTS, Test, build, random, rust};
 use anyhow::{Result, anyhow, bail};
 use program::Program;
 use proptest::prelude::*;
-use proptest::test_runner::TestError;
+use proptest::test_runner::{Reason, TestError, TestRunner};
 use std::fmt::Debug;
 use std::iter::repeat_n;
 use std::time::Duration;
+use tempfile::NamedTempFile;
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 
-/// Writes what an interpreter is to do and to expect, for so many processes.
-type Script<P> = fn(&[P], usize) -> String;
+/// A kind of random program.
+trait Model: Debug + Sized {
+    /// One strategy for each program of a batch.
+    fn strategies(p: usize, is_light: bool) -> Vec<BoxedStrategy<Self>>;
+    /// Writes what an interpreter is to do and to expect.
+    fn script(programs: &[Self], p: usize) -> String;
+}
+
+/// A program that runs the scripts of one model.
+#[derive(Clone, Copy)]
+struct Interpreter {
+    name: &'static str,
+    program: fn() -> build::Program,
+    check: fn(&Config, u32, &build::Program) -> Result<()>,
+    sample: fn(&mut TestRunner, usize, bool, usize) -> Result<Sample>,
+}
+
+impl Interpreter {
+    const fn of<P: Model>(name: &'static str, program: fn() -> build::Program) -> Self {
+        Self { name, program, check: check::<P>, sample: sample::<P> }
+    }
+}
+
+const INTERPRETERS: [Interpreter; 3] = [
+    Interpreter::of::<Program>("model", || build::Program::new(build::source("programs/interpreter.c"))),
+    Interpreter::of::<Program>("rust/model", rust::program),
+    Interpreter::of::<bsplib::Program>("bsplib_model", || {
+        build::Program::new(build::source("programs/bsplib_interpreter.c"))
+    }),
+];
 
 pub fn tests(config: &'static Config) -> Vec<Test> {
-    let mut tests = Vec::new();
+    let mut tests = Vec::from_iter((config.name == PTHREAD.name).then(|| soak::verdict::test(config.name)));
     for count in config.counts(DEFAULT_COUNTS) {
-        let in_c = build::Program::new(build::source("programs/interpreter.c"));
-        for (name, interpreter) in [("model", in_c), ("rust/model", rust::program())] {
-            let run = move || check(config, count, &interpreter, strategies, script::script);
-            tests.push(Test::new(config.name, format!("{name}/p{count}"), run));
+        for Interpreter { name, program, check, .. } in INTERPRETERS {
+            tests.push(Test::new(config.name, format!("{name}/p{count}"), move || {
+                check(config, count, &program())
+            }));
         }
-        let interpreter = build::Program::new(build::source("programs/bsplib_interpreter.c"));
-        let run = move || check(config, count, &interpreter, bsplib::strategies, bsplib::script);
-        tests.push(Test::new(config.name, format!("bsplib_model/p{count}"), run));
     }
     tests
 }
 
-/// One strategy for each program of a batch.
-fn strategies(p: usize, is_light: bool) -> Vec<BoxedStrategy<Program>> {
-    let (largest, small_programs, floods) = if is_light { (1 << 17, 20, 1) } else { (usize::MAX, 100, 4) };
-    let sizes = program::threshold_sizes().into_iter().filter(|&size| size < largest);
-    repeat_n(program::crowded(p), small_programs)
-        .chain(repeat_n(program::sparse(p), small_programs / 2))
-        .chain(sizes.map(|size| program::around(size, p)))
-        .chain(repeat_n(program::flooding(p), floods))
-        .collect()
+impl Model for Program {
+    fn strategies(p: usize, is_light: bool) -> Vec<BoxedStrategy<Program>> {
+        let (largest, small_programs, floods) =
+            if is_light { (1 << 17, 20, 1) } else { (usize::MAX, 100, 4) };
+        let sizes = program::threshold_sizes().into_iter().filter(|&size| size < largest);
+        repeat_n(program::crowded(p), small_programs)
+            .chain(repeat_n(program::sparse(p), small_programs / 2))
+            .chain(sizes.map(|size| program::around(size, p)))
+            .chain(repeat_n(program::flooding(p), floods))
+            .collect()
+    }
+
+    fn script(programs: &[Self], p: usize) -> String {
+        script::script(programs, p)
+    }
 }
 
-fn check<P: Debug>(
-    config: &Config,
-    count: u32,
-    interpreter: &build::Program,
-    strategies: fn(usize, bool) -> Vec<BoxedStrategy<P>>,
-    script: Script<P>,
-) -> Result<()> {
+impl Model for bsplib::Program {
+    fn strategies(p: usize, is_light: bool) -> Vec<BoxedStrategy<Self>> {
+        bsplib::strategies(p, is_light)
+    }
+
+    fn script(programs: &[Self], p: usize) -> String {
+        bsplib::script(programs, p)
+    }
+}
+
+/// Some programs as a script, and each for a reader.
+struct Sample {
+    script: String,
+    programs: Vec<String>,
+}
+
+fn sample<P: Model>(runner: &mut TestRunner, p: usize, is_light: bool, count: usize) -> Result<Sample> {
+    let strategies = P::strategies(p, is_light);
+    let programs = (0..count).map(|_| Ok(random::pick(runner, &strategies).new_tree(runner)?.current()));
+    let programs: Vec<P> = programs.collect::<Result<_, Reason>>().map_err(|why| anyhow!("{why}"))?;
+    let readable = programs.iter().map(|program| format!("{program:?}")).collect();
+    Ok(Sample { script: P::script(&programs, p), programs: readable })
+}
+
+fn check<P: Model>(config: &Config, count: u32, interpreter: &build::Program) -> Result<()> {
     let launcher = Launcher::new(config, count, &Launch::default(), interpreter)?;
     let p = count as usize;
     let mut runner = random::runner(count)?;
-    let trees = strategies(p, config.light).into_iter().map(|strategy| strategy.new_tree(&mut runner));
+    let trees = P::strategies(p, config.light).into_iter().map(|strategy| strategy.new_tree(&mut runner));
     let mut trees: Vec<_> = trees.collect::<Result<_, _>>().map_err(|why| anyhow!("{why}"))?;
     let programs: Vec<P> = trees.iter().map(|tree| tree.current()).collect();
 
-    let Some(Failure { program, why }) = run(&launcher, &script(&programs, p))? else { return Ok(()) };
+    let Some(Failure { program, why }) = run(&launcher, &P::script(&programs, p))? else { return Ok(()) };
     let Some(index) = program else { bail!("{why}") };
     let shrunk =
-        runner.run_one(trees.swap_remove(index), |program| match run(&launcher, &script(&[program], p)) {
+        runner.run_one(trees.swap_remove(index), |program| match run(&launcher, &P::script(&[program], p)) {
             Ok(None) => Ok(()),
             Ok(Some(failure)) => Err(TestCaseError::fail(failure.why)),
             Err(error) => Err(TestCaseError::reject(error.to_string())),
@@ -84,13 +135,21 @@ struct Failure {
 }
 
 fn run(launcher: &Launcher, script: &str) -> Result<Option<Failure>> {
-    let input = tempfile::NamedTempFile::new_in(env!("CARGO_TARGET_TMPDIR"))?;
-    std::fs::write(&input, script)?;
-    let Ended { status, log } =
-        launcher.start(&[&format!("--input={}", input.path().display())])?.wait(&[TIMEOUT])?;
+    let (mut job, _script) = start(launcher, script)?;
+    let Ended { status, log } = job.wait(&[TIMEOUT])?;
     let Outcome::Failed(why) = judge(&log, status.map_or(End::TimedOut, End::Finished)) else {
         return Ok(None);
     };
-    let program = log.lines().rev().find_map(|line| line.strip_prefix("@@ note program ")?.parse().ok());
-    Ok(Some(Failure { program, why }))
+    Ok(Some(Failure { program: running_program(&log), why }))
+}
+
+/// The file holds the script, and must outlive the job.
+fn start(launcher: &Launcher, script: &str) -> Result<(Job, NamedTempFile)> {
+    let input = NamedTempFile::new_in(env!("CARGO_TARGET_TMPDIR"))?;
+    std::fs::write(&input, script)?;
+    Ok((launcher.start(&[&format!("--input={}", input.path().display())])?, input))
+}
+
+fn running_program(log: &str) -> Option<usize> {
+    log.lines().rev().find_map(|line| line.strip_prefix("@@ note program ")?.parse().ok())
 }

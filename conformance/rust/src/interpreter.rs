@@ -25,7 +25,12 @@ pub fn run(script: &str) -> Result {
                 "sync" => {
                     cx.sync()?;
                     let sums: Vec<_> = arenas.iter().map(|arena| checksum(arena.view(cx))).collect();
-                    assert_eq!(sums, numbers[cx.pid() * ARENAS..][..ARENAS], "process {}", cx.pid());
+                    assert_eq!(
+                        sums,
+                        numbers[cx.pid() * ARENAS..][..ARENAS],
+                        "wrong data: process {}",
+                        cx.pid()
+                    );
                 }
                 "end" => arenas.clear(),
                 _ => panic!("unknown command {command}"),

@@ -17,6 +17,8 @@ use lpf_job::Engine;
 
 use crate::mpi::Mpi;
 use job::Job;
+#[cfg(feature = "fuzz")]
+pub use mpi::fuzz::fuzz;
 use options::Options;
 
 fn built_engines(mpi: Option<&Mpi>) -> String {

@@ -7,6 +7,8 @@
 //! launcher's, and its reports travel among its standard error.
 
 mod agent;
+#[cfg(feature = "fuzz")]
+pub mod fuzz;
 mod head;
 mod launcher;
 mod message;

@@ -107,7 +107,7 @@ fn without_false_alarms(output: &[u8]) -> Vec<u8> {
 }
 
 /// Takes the output and the whole reports out of `pending`, and leaves what may be the start of a report.
-fn sift(pending: &mut Vec<u8>, marker: &[u8]) -> (Vec<u8>, Vec<Vec<u8>>) {
+pub fn sift(pending: &mut Vec<u8>, marker: &[u8]) -> (Vec<u8>, Vec<Vec<u8>>) {
     let (mut output, mut reports) = (Vec::new(), Vec::new());
     let mut rest = &pending[..];
     loop {
