@@ -24,6 +24,17 @@ pub(crate) fn auto_initialize() -> bool {
     shim_mpi_auto_initialize() != 0
 }
 
+/// MPICH 5 takes leave of its launcher in an exit handler, and only if MPI has been finalised by then. Without
+/// that leave the launcher kills the other ranks. We finalise after all the program's handlers, so MPI must
+/// register its own before the program's constructors can.
+pub(crate) fn initialize_early() {
+    let is_on_mpi = |engine| !matches!(engine, lpf_job::Engine::Pthread | lpf_job::Engine::Shm);
+    if crate::startup::engine().is_ok_and(is_on_mpi) && auto_initialize() {
+        // The job's start meets any error again, and reports it.
+        let _ = lpf_mpi::initialize();
+    }
+}
+
 /// Runs after the program's exit handlers and destructors, any of which may call `MPI_Finalize`.
 #[used]
 #[unsafe(link_section = ".fini_array")]

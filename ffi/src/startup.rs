@@ -89,6 +89,8 @@ pub unsafe extern "C" fn __libc_start_main(
     stack_end: *mut c_void,
 ) -> c_int {
     PROGRAM.get_or_init(|| (main, rtld_fini));
+    #[cfg(feature = "mpi")]
+    crate::mpi::initialize_early();
     // SAFETY: the next definition is the C library's, which has this signature.
     unsafe {
         let real = libc::dlsym(libc::RTLD_NEXT, c"__libc_start_main".as_ptr());

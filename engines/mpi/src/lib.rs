@@ -24,7 +24,7 @@ mod world;
 pub use hook::hook;
 pub use launcher::{launched_by_mpi, take_leave};
 pub use mpi_sys::MPI_Comm;
-pub use sys::is_running;
+pub use sys::{initialize, is_running};
 pub use tcp::join_over_tcp;
 pub use world::world;
 

@@ -5,7 +5,7 @@
 
 use std::ffi::{c_int, c_void};
 use std::ptr::null_mut;
-use std::sync::atomic::{AtomicI32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI32, Ordering};
 use std::time::{Duration, Instant};
 
 use mpi_sys as ffi;
@@ -55,14 +55,15 @@ pub fn is_running() -> bool {
     has_started() && finalized == 0
 }
 
-/// Initialises MPI unless the program has, and says whether it did.
+/// Initialises MPI unless that is done, and says whether this library did it, now or earlier.
 pub fn initialize() -> Result<bool> {
-    if has_started() {
-        return Ok(false);
+    static IS_OURS: AtomicBool = AtomicBool::new(false);
+    if !has_started() {
+        // SAFETY: MPI is not initialised, and takes null for the arguments of `main`.
+        unsafe { call!(MPI_Init_thread(null_mut(), null_mut(), ffi::RSMPI_THREAD_SERIALIZED, &mut 0)) }?;
+        IS_OURS.store(true, Ordering::Relaxed);
     }
-    // SAFETY: MPI is not initialised, and takes null for the arguments of `main`.
-    unsafe { call!(MPI_Init_thread(null_mut(), null_mut(), ffi::RSMPI_THREAD_SERIALIZED, &mut 0)) }?;
-    Ok(true)
+    Ok(IS_OURS.load(Ordering::Relaxed))
 }
 
 pub fn finalize() -> Result {
