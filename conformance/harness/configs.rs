@@ -23,14 +23,17 @@ pub struct Config {
     pub build_env: &'static [(&'static str, &'static str)],
     /// Runs each case at one process count, with smaller sizes and a longer timeout.
     pub light: bool,
-    /// Runs in the guest with a verbs device, and there only the tests whose names start so.
-    pub guest: Option<&'static [&'static str]>,
+    /// Runs in the guest with a verbs device.
+    pub guest: bool,
+    /// A regular expression for what this MPI prints in any program, which is taken out of a job's output.
+    pub chatter: Option<&'static str>,
 }
 
 const VALGRIND: &[&str] = &[
     "valgrind",
     "--quiet",
     "--fair-sched=yes",
+    "--read-inline-info=no",
     "--error-exitcode=99",
     "--leak-check=full",
     "--show-leak-kinds=definite",
@@ -48,7 +51,8 @@ pub const PTHREAD: Config = Config {
     features: &[],
     build_env: &[],
     light: false,
-    guest: None,
+    guest: false,
+    chatter: None,
 };
 
 pub const SHM: Config =
@@ -77,11 +81,19 @@ const NEW_OPEN_MPI: Config = Config {
     prefix_variable: "LPF_PREFIX_OPENMPI_NEW",
     features: &["mpi"],
     build_env: &[("MPICC", "mpicc.openmpi-new")],
+    // The first comes at start-up where it picks an interface's IPv6 address, the second with any window where
+    // UCX has no adapter. Lines of different ranks mix, so the first's two pieces are matched apart.
+    chatter: Some(concat!(
+        r"\[[^\]\s]+\]\[\[[\d,\]]+\[btl_tcp_proc\.c:\d+:mca_btl_tcp_proc_create_interface_graph\] ",
+        r"|Unable to find reachable pairing between local and remote interfaces\n|",
+        r"\[[^\]\s]+\] osc_ucx_component\.c:\d+ +Error: OSC UCX component priority set .* failed \n \n",
+    )),
     ..OPEN_MPI
 };
 const NEW_MPICH: Config = Config {
     prefix_variable: "LPF_PREFIX_MPICH_NEW",
     build_env: &[("MPICC", "mpicc.mpich-new")],
+    chatter: None,
     ..NEW_OPEN_MPI
 };
 
@@ -96,23 +108,9 @@ pub const TWO_HOSTS: &[&str] = &[concat!(env!("CARGO_MANIFEST_DIR"), "/support/t
 const IBVERBS: Config = Config {
     name: "ibverbs",
     engine: "ibverbs",
-    tags: &["processes"],
+    tags: &["processes", "plain"],
     light: true,
-    guest: Some(&[
-        "abort/while_peers_are_in_a_sync/",
-        "collectives/",
-        "cxx/",
-        "faults/",
-        "functions/",
-        "groups/",
-        "memory/",
-        "model/",
-        "requests/",
-        "rust/",
-        "sections/",
-        "slots/",
-        "verbs_",
-    ]),
+    guest: true,
     ..OPEN_MPI
 };
 
@@ -155,23 +153,7 @@ pub const ALL: &[Config] = &[
     Config { name: "mpirma-mpich-new", ..NEW_MPICH },
     Config { name: "mpimsg-mpich-new", engine: "mpimsg", ..NEW_MPICH },
     IBVERBS,
-    Config {
-        name: "hybrid-ibverbs",
-        engine: "hybrid",
-        tags: &[],
-        lpfrun: HYBRID.lpfrun,
-        guest: Some(&[
-            "collectives/",
-            "faults/",
-            "hybrid_verbs/",
-            "model/",
-            "requests/",
-            "rust/model/",
-            "rust/transfers",
-            "sections/",
-        ]),
-        ..IBVERBS
-    },
+    Config { name: "hybrid-ibverbs", engine: "hybrid", tags: &["plain"], lpfrun: HYBRID.lpfrun, ..IBVERBS },
 ];
 
 impl Config {

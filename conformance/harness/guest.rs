@@ -1,5 +1,5 @@
-//! The configurations that need a verbs device. Their jobs run in an emulated guest with Soft-RoCE, which is
-//! booted once, while programs are built and judged outside. `support/guest` carries the jobs in and out.
+//! The configurations that need a verbs device. The jobs of each run in one emulated guest with
+//! Soft-RoCE, while programs are built and judged outside. `support/guest` carries the jobs in and out.
 
 use crate::Test;
 use crate::build::{self, Installation, Program};
@@ -7,10 +7,10 @@ use crate::configs::Config;
 use crate::job::{Ended, Launcher};
 use anyhow::{Result, anyhow, ensure};
 use rustix::process::{Pid, Signal, kill_process};
+use std::cell::RefCell;
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::process::{Child, Command, Stdio};
-use std::sync::Mutex;
 use std::time::{Duration, Instant};
 use tempfile::TempDir;
 use wait_timeout::ChildExt;
@@ -20,8 +20,10 @@ const BOOT_TIMEOUT: Duration = Duration::from_secs(600);
 /// The tests that know the guest's devices start so.
 const GUEST_ONLY: &str = "verbs_guest/";
 
-/// The guest, or why it did not start.
-static GUEST: Mutex<Option<Result<Guest>>> = Mutex::new(None);
+thread_local! {
+    /// This lane's guest, or why it did not start.
+    static GUEST: RefCell<Option<Result<Guest>>> = const { RefCell::new(None) };
+}
 
 struct Guest {
     process: Child,
@@ -33,29 +35,24 @@ fn on_hardware() -> bool {
     std::env::var_os("LPF_TEST_HARDWARE").is_some()
 }
 
-/// Whether the test with this full name is one that its configuration has time for.
-pub fn admits(config: &Config, name: &str) -> bool {
-    let Some(starts) = config.guest else { return true };
-    let name = name.split_once('/').map_or(name, |(_, name)| name);
-    if on_hardware() {
-        !name.starts_with(GUEST_ONLY)
-    } else {
-        starts.iter().any(|start| name.starts_with(start))
-    }
+/// Whether the test with this full name finds the devices that it needs.
+pub fn admits(name: &str) -> bool {
+    !(on_hardware() && name.contains(GUEST_ONLY))
 }
 
 /// The words in front of a job's command.
 pub fn entrance(config: &Config) -> Result<Vec<OsString>> {
-    if config.guest.is_none() || on_hardware() {
+    if !config.guest || on_hardware() {
         return Ok(Vec::new());
     }
-    let mut guest = GUEST.lock().unwrap();
-    let guest = guest.get_or_insert_with(Guest::boot).as_ref().map_err(|why| anyhow!("{why:#}"))?;
-    Ok(vec![build::source("support/guest").into(), "run".into(), guest.desk.path().into()])
+    GUEST.with_borrow_mut(|guest| {
+        let guest = guest.get_or_insert_with(Guest::boot).as_ref().map_err(|why| anyhow!("{why:#}"))?;
+        Ok(vec![build::source("support/guest").into(), "run".into(), guest.desk.path().into()])
+    })
 }
 
 pub fn shut_down() {
-    GUEST.lock().unwrap().take();
+    GUEST.take();
 }
 
 impl Guest {
@@ -63,8 +60,9 @@ impl Guest {
         let desk = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
         let log = desk.path().join("log");
         let output = File::create(&log)?;
+        // Linux shares the processors out by session, and each MPI job has its own.
         let process = Command::new("setpriv")
-            .args(["--pdeathsig", "TERM"])
+            .args(["--pdeathsig", "TERM", "setsid"])
             .arg(build::source("support/guest"))
             .arg("boot")
             .arg(desk.path())

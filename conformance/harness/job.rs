@@ -6,6 +6,7 @@ use crate::guest;
 use crate::rust;
 use crate::suite::Launch;
 use anyhow::{Context, Result};
+use regex_lite::Regex;
 use rustix::process::{Pid, Signal, kill_process};
 use std::ffi::OsString;
 use std::fs;
@@ -23,6 +24,7 @@ const PRELOAD: &str = "LD_PRELOAD=";
 pub struct Launcher {
     words: Vec<OsString>,
     slowdown: u32,
+    chatter: Option<&'static str>,
 }
 
 impl Launcher {
@@ -60,12 +62,24 @@ impl Launcher {
             });
         }
         words.push(executable.into());
-        Ok(Self { words, slowdown: if config.light || config.answers_to("mpi") { SLOWDOWN } else { 1 } })
+        Ok(Self::in_row(config, words))
     }
 
-    /// The same without `lpfrun`.
+    /// An installed tool that starts its jobs itself.
+    pub fn tool(config: &Config, name: &str) -> Result<Self> {
+        let mut words = guest::entrance(config)?;
+        words.push(Installation::of(config)?.tool(name).into());
+        Ok(Self::in_row(config, words))
+    }
+
+    fn in_row(config: &Config, words: Vec<OsString>) -> Self {
+        let slowdown = if config.light || config.answers_to("mpi") { SLOWDOWN } else { 1 };
+        Self { words, slowdown, chatter: config.chatter }
+    }
+
+    /// An executable by itself.
     pub fn direct(executable: PathBuf) -> Self {
-        Self { words: vec![executable.into()], slowdown: 1 }
+        Self { words: vec![executable.into()], slowdown: 1, chatter: None }
     }
 
     /// The command line, for repeating a job by hand.
@@ -90,7 +104,7 @@ impl Launcher {
             .stderr(log.as_file().try_clone()?);
         adjust(&mut command, log.path());
         let child = command.spawn().with_context(|| format!("cannot start {}", self.command_line()))?;
-        Ok(Job { child, log, slowdown: self.slowdown })
+        Ok(Job { child, log, slowdown: self.slowdown, chatter: self.chatter.map(Regex::new).transpose()? })
     }
 }
 
@@ -99,6 +113,7 @@ pub struct Job {
     /// Everything that the launcher and its processes print.
     pub log: NamedTempFile,
     slowdown: u32,
+    chatter: Option<Regex>,
 }
 
 /// What a job left behind.
@@ -125,7 +140,11 @@ impl Job {
                 break None;
             }
         };
-        Ok(Ended { status, log: self.read_log()? })
+        let mut log = self.read_log()?;
+        if let Some(chatter) = &self.chatter {
+            log = chatter.replace_all(&log, "").into_owned();
+        }
+        Ok(Ended { status, log })
     }
 
     fn read_log(&self) -> Result<String> {

@@ -27,7 +27,7 @@ pub fn test(config: &'static Config) -> Option<Test> {
     }))
 }
 
-/// Runs `work` while a thread spins for every core.
+/// Runs `work` while a thread spins for every core, except when the machine is overloaded anyway.
 pub fn under_load<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
     let is_done = AtomicBool::new(false);
     let cores = thread::available_parallelism()?.get();
@@ -35,7 +35,9 @@ pub fn under_load<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T>
         for _ in 0..cores {
             scope.spawn(|| {
                 while !is_done.load(Ordering::Relaxed) {
-                    std::hint::spin_loop()
+                    if runnable_tasks().is_some_and(|tasks| tasks > 3 * cores) {
+                        thread::sleep(Duration::from_millis(5));
+                    }
                 }
             });
         }
@@ -44,6 +46,10 @@ pub fn under_load<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T>
         is_done.store(true, Ordering::Relaxed);
         result.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })
+}
+
+fn runnable_tasks() -> Option<usize> {
+    fs::read_to_string("/proc/loadavg").ok()?.split([' ', '/']).nth(3)?.parse().ok()
 }
 
 fn disturb_jobs(launcher: &Launcher, jobs: usize) -> Result<()> {

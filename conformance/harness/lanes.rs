@@ -1,16 +1,15 @@
-//! Runs several configurations side by side. Starting an MPI job is mostly waiting, and the guest has one CPU.
+//! Runs several configurations side by side. Starting an MPI job is mostly waiting, and a guest has one CPU.
 
-use crate::Test;
-use crate::configs;
 use crate::report::Outcome;
-use std::collections::VecDeque;
+use crate::{Test, configs, guest};
+use std::cmp::Reverse;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, PoisonError, mpsc};
-use std::thread;
+use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 /// More would only contend for memory.
-const MOST_AT_ONCE: usize = 4;
+const MOST_AT_ONCE: usize = 6;
 /// The suite that takes a good part of a machine's memory.
 const HUGE: &str = "huge/";
 
@@ -25,32 +24,37 @@ pub struct Pending {
 type Lane = Vec<(Test, mpsc::Sender<(Outcome, Duration)>)>;
 
 /// Starts those of the tests that `is_wanted` picks by their full name. Each group keeps its order.
-pub fn start(tests: Vec<Test>, is_wanted: impl Fn(&str) -> bool) -> Vec<Pending> {
-    // All configurations in the guest share the first lane, which is the longest.
-    let mut lanes: VecDeque<Lane> = [Lane::new()].into();
+pub fn start(tests: Vec<Test>, is_wanted: impl Fn(&str) -> bool) -> (Vec<Pending>, Vec<JoinHandle<()>>) {
+    let mut lanes: Vec<Lane> = Vec::new();
     let mut pending: Vec<Pending> = Vec::new();
     for test in tests {
         let (sender, result) = mpsc::channel();
-        let in_guest = configs::ALL.iter().any(|config| config.name == test.group && config.guest.is_some());
-        if !in_guest && pending.last().is_none_or(|last| last.group != test.group) {
-            lanes.push_back(Lane::new());
-        }
         pending.push(Pending { group: test.group, name: test.name.clone(), result });
         if is_wanted(&format!("{}/{}", test.group, test.name)) {
-            let lane = if in_guest { 0 } else { lanes.len() - 1 };
-            lanes[lane].push((test, sender));
+            match lanes.last_mut() {
+                Some(lane) if lane[0].0.group == test.group => lane.push((test, sender)),
+                _ => lanes.push(vec![(test, sender)]),
+            }
         }
     }
+    // The longest start first, so that no core is idle at the end.
+    lanes.sort_by_key(|lane| {
+        let is_in_guest = configs::ALL.iter().any(|config| config.name == lane[0].0.group && config.guest);
+        Reverse((is_in_guest, lane.len()))
+    });
 
-    let lanes = Arc::new(Mutex::new(lanes));
-    for _ in 0..thread::available_parallelism().map_or(1, |cores| (cores.get() + 1).min(MOST_AT_ONCE)) {
-        let lanes = lanes.clone();
-        let next = move || lanes.lock().unwrap().pop_front();
-        thread::spawn(|| {
-            std::iter::from_fn(next).flatten().for_each(|(test, sender)| _ = sender.send(run(test)))
+    let lanes = Arc::new(Mutex::new(lanes.into_iter()));
+    let workers = (0..thread::available_parallelism().map_or(1, |cores| (cores.get() + 2).min(MOST_AT_ONCE)))
+        .map(|_| {
+            let lanes = lanes.clone();
+            thread::spawn(|| std::iter::from_fn(move || lanes.lock().unwrap().next()).for_each(run_lane))
         });
-    }
-    pending
+    (pending, workers.collect())
+}
+
+fn run_lane(lane: Lane) {
+    lane.into_iter().for_each(|(test, sender)| _ = sender.send(run(test)));
+    guest::shut_down();
 }
 
 fn run(test: Test) -> (Outcome, Duration) {

@@ -51,14 +51,13 @@ fn main() -> Result<ExitCode> {
     if !arguments.list {
         arguments.format.get_or_insert(FormatSetting::Terse);
     }
-    let is_selected = |name: &str| !arguments.is_filtered_out(&Trial::test(name, || Ok(())));
+    let is_selected =
+        |name: &str| guest::admits(name) && !arguments.is_filtered_out(&Trial::test(name, || Ok(())));
 
     let mut suites = suite::discover()?;
     suites.push(rust::suite()?);
     let mut tests = headers::tests();
     for config in configs::ALL.iter().filter(|config| config.is_wanted()) {
-        let is_admitted = |name: &str| guest::admits(config, name);
-        let is_selected = |name: &str| is_admitted(name) && is_selected(name);
         let mut row: Vec<_> =
             suites.iter().flat_map(|suite| batch::tests(config, suite, is_selected)).collect();
         row.extend(selftest::tests(config, is_selected)?);
@@ -68,14 +67,14 @@ fn main() -> Result<ExitCode> {
         row.extend(profile::tests(config));
         row.extend(probe::tests(config));
         row.extend(guest::tests(config));
-        tests.extend(row.into_iter().filter(|test| is_admitted(&format!("{}/{}", test.group, test.name))));
+        tests.extend(row.into_iter().filter(|test| guest::admits(&test.name)));
     }
 
     let report = Arc::new(Report::default());
-    let pending = lanes::start(tests, |name| !arguments.list && is_selected(name));
+    let (pending, workers) = lanes::start(tests, |name| !arguments.list && is_selected(name));
     let trials = pending.into_iter().map(|test| report.trial(test)).collect();
     let conclusion = libtest_mimic::run(&arguments, trials);
-    guest::shut_down();
+    workers.into_iter().for_each(|worker| worker.join().expect("a lane catches its tests' panics"));
     if !arguments.list {
         report.publish()?;
     }

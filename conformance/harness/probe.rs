@@ -1,7 +1,6 @@
 //! Runs the installed `lpfprobe`.
 
 use crate::Test;
-use crate::build::Installation;
 use crate::configs::Config;
 use crate::job::{Ended, Launcher};
 use anyhow::{Context, Result, ensure};
@@ -17,7 +16,7 @@ pub fn tests(config: &'static Config) -> Option<Test> {
 
 fn measures_and_resumes(config: &Config) -> Result<()> {
     let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
-    let launcher = Launcher::direct(Installation::of(config)?.tool("lpfprobe"));
+    let launcher = Launcher::tool(config, "lpfprobe")?;
     let quick = "--maximum-volume=4096 --unit-period-usec=1 --unit-sample-size=2 --whole-sample-size=2";
     let lpfprobe = |options: &str, wanted_status, wanted_text: &str| {
         let mut job = launcher.start_with(|command, _| {

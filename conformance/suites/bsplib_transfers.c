@@ -98,7 +98,7 @@ CASE(calls_past_the_cap_are_buffered) {
 //! procs: 1 3
 //! timeout: 120
 CASE(a_hundred_thousand_unbuffered_calls_then_free) {
-    enum { N = 100000 };
+    const size_t N = scaled(100000, 2000);
     IN_SAFE_MODE for (int call = 0; call < 3; call++) {
         size_t *area = malloc(N * sizeof *area), **blocks = malloc(N * sizeof *blocks);
         BSP(bsplib_push_reg(b, area, N * sizeof *area));

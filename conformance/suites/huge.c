@@ -1,6 +1,6 @@
 /* Transfers whose sizes and offsets do not fit 32 bits. */
 //! procs: 2
-//! on: plain
+//! on: pthread shm mpirma-openmpi mpimsg-mpich matrix
 //! timeout: 300
 #include "check.h"
 
@@ -25,6 +25,7 @@ static void transfer(lpf_t ctx, lpf_pid_t s, size_t size) {
         madvise(area, size, MADV_NOHUGEPAGE);
         for (size_t i = 0; i < words; i += MARK_DISTANCE) area[i] = i + 1;
     } else {
+        madvise(area, size, MADV_HUGEPAGE);
         memset(area, 0xff, size);
     }
     lpf_memslot_t slot = GLOBAL_SLOT(ctx, area, size);

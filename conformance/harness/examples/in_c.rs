@@ -37,7 +37,7 @@ fn check(config: &Config, name: &str, count: u32) -> Result<()> {
 
     let executable = directory.path().join(name);
     let launcher = Launcher::of(config, count, &Launch::default(), executable.clone())?;
-    let example = Example { launcher, executable };
+    let example = Example { launcher, executable, light: config.light };
     // The first size leaves some processes without any data.
     for size in if config.answers_to("plain") { &["2", "53"][..] } else { &["53"] } {
         let output = String::from_utf8(example.output(|command| _ = command.arg(size))?)?;

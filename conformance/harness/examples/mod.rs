@@ -45,7 +45,7 @@ pub fn tests(config: &'static Config) -> Vec<Test> {
             Test::new(config.name, format!("examples/{name}/{what}/p{count}"), move || {
                 let executable = rust::built(config, &format!("examples/{name}"))?;
                 let launcher = Launcher::of(config, count, &Launch::default(), executable.clone())?;
-                check(&Example { launcher, executable })
+                check(&Example { launcher, executable, light: config.light })
             })
         }));
     }
@@ -55,6 +55,8 @@ pub fn tests(config: &'static Config) -> Vec<Test> {
 struct Example {
     launcher: Launcher,
     executable: PathBuf,
+    /// Whether inputs must be small.
+    light: bool,
 }
 
 impl Example {

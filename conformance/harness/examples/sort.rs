@@ -13,8 +13,6 @@ use std::io::Write;
 use std::path::Path;
 use std::process::Command;
 
-const REAL_TEXT: usize = 50 << 20;
-
 fn agrees_with_sort(example: &Example, text: &[u8]) -> Result<()> {
     let file = file_of(text)?;
     let expected = Command::new("sort").env("LC_ALL", "C").arg(file.path()).output()?;
@@ -51,15 +49,16 @@ pub fn odd_files(example: &Example) -> Result<()> {
 
 /// The system's C headers, repeated if there are too few.
 pub fn real_text(example: &Example) -> Result<()> {
+    let size = if example.light { 1 << 20 } else { 50 << 20 };
     let headers = build::files_under(Path::new("/usr/include"))?;
     let mut text = Vec::new();
     for header in headers.iter().filter(|path| path.is_file()).cycle() {
         text.extend(fs::read(header)?);
-        if text.len() >= REAL_TEXT {
+        if text.len() >= size {
             break;
         }
     }
-    ensure!(text.len() >= REAL_TEXT, "/usr/include holds no headers");
+    ensure!(text.len() >= size, "/usr/include holds no headers");
     agrees_with_sort(example, &text)
 }
 
@@ -96,5 +95,6 @@ pub fn without_lpfrun(Example { executable, .. }: &Example) -> Result<()> {
     all_kinds_of_line(&Example {
         launcher: Launcher::direct(executable.clone()),
         executable: executable.clone(),
+        light: false,
     })
 }

@@ -43,7 +43,7 @@ impl Havoc {
         let (smallest_refused, refusals) =
             if pick(runner, &[true, false]) { pick(runner, &scarcities) } else { (0, 0) };
         // The guest's processes are out of reach, and its emulator is load enough.
-        let is_here = config.guest.is_none();
+        let is_here = !config.guest;
         Self {
             seed: runner.rng().random(),
             refusals,

@@ -123,7 +123,7 @@ fn soak(names: &str, duration: Duration, seed: Option<u32>) -> Result<Vec<Row>> 
 fn run_job(config: &Config, seed: u32, library: &Path) -> Result<Verdict> {
     let mut runner = random::seeded(seed.into());
     let Interpreter { name, program, sample, .. } = random::pick(&mut runner, &INTERPRETERS);
-    let count = random::pick(&mut runner, if config.guest.is_some() { COUNTS_IN_GUEST } else { COUNTS });
+    let count = random::pick(&mut runner, if config.guest { COUNTS_IN_GUEST } else { COUNTS });
     let havoc = Havoc::new(&mut runner, config);
     println!("{} seed {seed}: {name}, p = {count}{havoc}", config.name);
 
