@@ -5,8 +5,9 @@
 
 use std::mem::ManuallyDrop;
 
-use lpf_core::Interface;
-pub(crate) use lpf_mpi::{launched_by_mpi, world};
+use lpf_core::{Interface, TransportError, World};
+use lpf_job::{Engine, Settings};
+pub(crate) use lpf_mpi::launched_by_mpi;
 /// The `mpi` crate, in the version whose communicators a [`Hook`] takes.
 pub use mpi as rsmpi;
 use mpi::topology::Communicator;
@@ -19,6 +20,11 @@ pub(crate) fn claim_rank_before_init() {
         // SAFETY: `MPI_Init` changes the environment too, so no other thread may be using it now.
         unsafe { crate::runtime::claim_rank() };
     }
+}
+
+/// Joins the job on `mpirma` or `mpimsg`.
+pub(crate) fn world(engine: Engine, settings: &Settings) -> Result<Box<dyn World>, TransportError> {
+    Ok(Box::new(lpf_mpi::MpiWorld::join(engine, settings)?))
 }
 
 /// The processes of a communicator, ready for any number of sections. Pids are ranks.

@@ -3,11 +3,12 @@
 
 mod mpi_support;
 
+use lpf::mpi::rsmpi::Threading;
 use lpf::mpi::rsmpi::topology::Color;
 use lpf::mpi::rsmpi::traits::*;
 use lpf::mpi::{Hook, rsmpi};
 use lpf::{Context, ErrorKind, Result};
-use lpf_core::Interface;
+use lpf_core::{Interface, World};
 use lpf_job::{Engine, Settings};
 use mpi_support::{job, on_both_engines, outside, passes, start};
 
@@ -143,7 +144,7 @@ fn loans_of_a_failed_superstep_leave_nothing_behind() {
 #[test]
 fn letters_for_an_outer_team_wait_while_its_leader_is_in_an_inner_one() {
     let main = || {
-        let world = lpf_mpi::world(Engine::MpiMsg, Settings::get().unwrap()).unwrap();
+        let world = lpf_mpi::MpiWorld::join(Engine::MpiMsg, Settings::get().unwrap()).unwrap();
         let enter = |team: Result<_, _>| lpf_core::Context::new(team.unwrap(), Interface::Rust);
         let report_to_leader = |core: &mut lpf_core::Context, team: &[u8]| {
             let heard = core.consult("report", &[(0, team)]).unwrap();
@@ -281,5 +282,24 @@ fn a_launcher_that_mpi_does_not_understand_is_named() {
             "{}",
             outcome.text
         );
+    }
+}
+
+#[test]
+fn hybrid_starts_threads_only_if_mpi_allows_them() {
+    let main = || {
+        let level =
+            if std::env::var_os("FUNNELED").is_some() { Threading::Funneled } else { Threading::Single };
+        let (_universe, provided) = rsmpi::initialize_with_threading(level).unwrap();
+        assert_eq!(provided, level);
+        println!("the outcome is {:?}", lpf::run(|cx| ring(cx, 1)).map_err(|error| error.to_string()));
+        Ok(())
+    };
+    if outside(main) {
+        let variables = [("LPF_ENGINE", "hybrid"), ("LPF_MAX_PROCS", "2"), ("FUNNELED", "1")];
+        let said = passes(1, &variables[..2]);
+        assert!(said.contains("need MPI_Init_thread to provide MPI_THREAD_FUNNELED or more"), "{said}");
+        let said = passes(1, &variables);
+        assert!(said.contains("the outcome is Ok"), "{said}");
     }
 }

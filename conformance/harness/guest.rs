@@ -112,7 +112,7 @@ const REFUSALS: &[(&str, &[&str], &str)] = &[
     (
         "no_locked_memory",
         &["prlimit", "--memlock=65536", "setpriv", "--bounding-set=-ipc_lock"],
-        "rxe0 port 1: cannot register 256 KiB of mailboxes, and `ulimit -l` is 64 KiB",
+        "rxe0 port 1: cannot register 2560 KiB of mailboxes, and `ulimit -l` is 64 KiB",
     ),
 ];
 

@@ -51,11 +51,39 @@ static void move_words(lpf_t ctx, lpf_pid_t s, lpf_pid_t p, struct areas areas, 
 }
 
 CASE(small_puts_share_a_write) {
+    struct areas areas = make_areas(ctx, s, 16 * 1024, 2 * 1024);
+    move_words(ctx, s, p, areas, 1024, false);
+    CHECK_EQ(spied.requests, ROUNDS);
+    free_areas(ctx, areas);
+}
+
+/* A read, and a write that says so. Nothing in this depends on the size of a mailbox, and so on the job's. */
+CASE(a_letter_beyond_any_mailbox_adds_two_requests) {
     struct areas areas = make_areas(ctx, s, 16 * 4096, 2 * 4096);
     move_words(ctx, s, p, areas, 4096, false);
-    CHECK_EQ(spied.requests, ROUNDS);
+    CHECK_EQ(spied.fetches, 1);
+    CHECK_EQ(spied.requests, ROUNDS + 2);
     CHECK_EQ(spied.regions_made, 0);
     free_areas(ctx, areas);
+}
+
+static size_t mpi_probes;
+
+int MPI_Improbe(int source, int tag, void *comm, int *found, void *message, void *status) {
+    mpi_probes++;
+    return ((__typeof__(&MPI_Improbe))(uintptr_t)dlsym(RTLD_NEXT, __func__))(source, tag, comm, found, message,
+                                                                             status);
+}
+
+CASE(a_long_wait_lets_mpi_make_progress) {
+    SYNC(ctx);
+    mpi_probes = 0;
+    /* Repeated, since an emulated peer may be as late itself. */
+    for (int i = 0; i < 5; i++) {
+        if (s == 0) usleep(100000);
+        SYNC(ctx);
+    }
+    CHECK(s == 0 || mpi_probes > 0);
 }
 
 CASE(a_hundred_thousand_requests) {
@@ -178,6 +206,19 @@ SPMD(all_to_all) {
 }
 
 CASE(no_flag_overtakes_a_letter) { all_to_all(ctx, s, p, args); }
+
+/* Together they exceed the outbox through which they are read. */
+CASE(long_letters_from_all_peers) {
+    enum { SIZE = 1000, STRIDE = 1024, PUTS = 120, BLOCK = PUTS * STRIDE };
+    struct areas areas = make_areas(ctx, s, s == 0 ? p * BLOCK : BLOCK, p * PUTS);
+    for (size_t at = 0; s > 0 && at < BLOCK; at += STRIDE)
+        PUT(ctx, areas.src_slot, at, 0, areas.dst_slot, s * BLOCK + at, SIZE);
+    SYNC(ctx);
+    for (size_t at = BLOCK; at < areas.size; at += STRIDE)
+        CHECK_PATTERN(areas.dst + at, SIZE, pattern(at / BLOCK) + at % BLOCK);
+    CHECK_EQ(spied.fetches, s == 0 ? p - 1 : 0);
+    free_areas(ctx, areas);
+}
 
 /* Process 1 writes to process 0 while that is still in a section of its own. */
 SPMD(nest_in_process_0) {

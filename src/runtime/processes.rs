@@ -119,15 +119,13 @@ impl Processes {
         let ranks: Vec<_> = parts.iter().map(|part| part.rank).collect();
         self.inside(|| {
             let core = self.command(&ranks, interface, &Order::Run { share, nprocs, task });
-            self.take_part(core, &parts, || self.world.summon(&ranks), interface, body)
+            self.take_part(core, &parts, interface, body)
         })
     }
 
     fn command(&self, ranks: &[Pid], interface: Interface, order: &Order) -> Context {
         let mut core = Context::new(self.or_end_job(self.world.summon(ranks)), interface);
-        let order = self.facts.in_front_of(order);
-        let letters: Vec<_> = (1..core.nprocs()).map(|pid| (pid, order.as_slice())).collect();
-        self.or_end_job(core.consult(STARTING, &letters).map_err(Into::into));
+        self.or_end_job(core.announce(STARTING, self.facts.in_front_of(order)).map_err(Into::into));
         core
     }
 
@@ -141,16 +139,12 @@ impl Processes {
         }
         let transport: Box<dyn Transport> = self.or_end_job(self.world.await_summons());
         let mut core = Context::new(transport, interface);
-        let letters = self.or_end_job(core.consult(STARTING, &[]).map_err(Into::into));
-        match self.or_end_job(self.read_order(letters.first().map_or(&[], |(_, order)| order))) {
+        let order = self.or_end_job(core.announce(STARTING, Vec::new()).map_err(Into::into));
+        match self.or_end_job(self.read_order(&order)) {
             Order::Run { share, nprocs, task } => {
                 // Only a section of the whole job has threads in several OS processes, and rank 0 starts it.
                 let (parts, body) = (self.placement.parts(0, share, nprocs), |section| body(section, task));
-                Some(
-                    self.inside(|| {
-                        self.take_part(core, &parts, || self.world.await_summons(), interface, body)
-                    }),
-                )
+                Some(self.inside(|| self.take_part(core, &parts, interface, body)))
             }
             Order::Part => {
                 self.finish(core);
@@ -163,13 +157,15 @@ impl Processes {
         matches!(self.placement, Placement::Threads { .. })
     }
 
-    /// Runs this OS process's part of a section, whose order has come through `core`. Threads need the bare
-    /// transport, so for them the processes meet again, by `reunite`.
+    fn is_follower(&self) -> bool {
+        self.has_threads() && thread::current().id() != self.joiner
+    }
+
+    /// Runs this OS process's part of a section, whose order has come through `core`.
     fn take_part(
         &self,
-        core: Context,
+        mut core: Context,
         parts: &[Part],
-        reunite: impl FnOnce() -> Result<Box<dyn Transport>, TransportError>,
         interface: Interface,
         body: impl Fn(Section) -> Result + Sync,
     ) -> Result {
@@ -177,8 +173,8 @@ impl Processes {
         if !self.has_threads() {
             return body(Section { core, share });
         }
-        drop(core);
-        let crew = Crew::new(self.or_end_job(reunite()), |part| parts[part as usize].threads, self.spin);
+        let inner = core.disconnect().expect("no section is nested in it");
+        let crew = Crew::new(inner, |part| parts[part as usize].threads, self.spin);
         let (crew, leader) = self.or_end_job(
             crew.map_err(|cause| format!("cannot map the mailboxes of {threads} threads: {cause}").into()),
         );
@@ -230,9 +226,9 @@ impl Processes {
     }
 
     /// Lets a process that is exiting from within its only section part in order. `leave` leaves that section
-    /// and drops its context. Nothing is done where other threads may be in the section too.
+    /// and drops its context. Of the threads in a section, only the one that joined the world can.
     pub fn leave_at_exit(&self, leave: impl FnOnce()) {
-        if self.is_serving() && !self.has_threads() && self.depth.load(Relaxed) == 1 {
+        if self.is_serving() && !self.is_follower() && self.depth.load(Relaxed) == 1 {
             leave();
             self.depth.store(0, Release);
         }
@@ -240,7 +236,7 @@ impl Processes {
 
     fn abandon(&self, status: i32) {
         // The joiner may be using the world. The launcher sees an exit without leave, and ends the others.
-        if self.has_threads() && thread::current().id() != self.joiner {
+        if self.is_follower() {
             lpf_core::exit_now(if status & 0xff == 0 { 1 } else { status });
         }
         self.world.abandon(status);

@@ -14,9 +14,12 @@ enum { MOST_PAIRS = 16, MOST_DEPTH = 1024 };
 static struct counts {
     /* Without the empty writes with which a long wait checks on its peer. */
     size_t requests, posts, signalled, inlined, reads, bytes_read;
+    /* Reads of long letters, which are not among the other reads. */
+    size_t fetches;
     size_t regions_made, regions_refused;
 } spied;
 static size_t live_regions, writable_regions, pair_count, max_message;
+static uint32_t outbox_key;
 /* Spoils the remote key of every read. */
 static bool spoil_reads;
 
@@ -58,8 +61,12 @@ static int spy_post_send(struct ibv_qp *qp, struct ibv_send_wr *first, struct ib
         spied.posts += wr == first;
         spied.signalled += is_signalled;
         spied.inlined += is_inline;
-        spied.reads += is_read;
-        spied.bytes_read += is_read ? size : 0;
+        if (is_read && wr->sg_list->lkey == outbox_key) {
+            spied.fetches++;
+        } else if (is_read) {
+            spied.reads++;
+            spied.bytes_read += size;
+        }
     }
     return real_ops.post_send(qp, first, bad);
 }
@@ -107,6 +114,7 @@ struct ibv_mr *ibv_reg_mr(struct ibv_pd *pd, void *memory, size_t size, int acce
     /* Peers may write to the mailboxes, and to nothing else. */
     if (access & (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC)) CHECK_EQ(++writable_regions, 1);
     struct ibv_mr *region = REAL(ibv_reg_mr)(pd, memory, size, access);
+    if (region && access == (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ)) outbox_key = region->lkey;
     live_regions += region != NULL;
     spied.regions_made += region != NULL;
     spied.regions_refused += region == NULL;
@@ -128,7 +136,7 @@ int ibv_destroy_qp(struct ibv_qp *qp) {
     return REAL(ibv_destroy_qp)(qp);
 }
 
-/* What stays registered for the whole job: the mailboxes and the outbox. */
+/* What stays registered for the whole job: the mailboxes, and the outbox with the shelf. */
 enum { FIXED_REGIONS = 2 };
 
 /* The processes of a job that ends in order give everything back themselves. */

@@ -1,7 +1,7 @@
 //! The engine `ibverbs`: InfiniBand and RoCE, on reliable connections.
 //!
 //! Letters and flags are written into the receiver's mailboxes, and loans are read out of their owner's
-//! memory. Another engine starts the teams and carries the addresses. The device, the mailboxes and the
+//! memory. MPI starts the teams and carries the addresses. The device, the mailboxes and the
 //! connections belong to the process, so a team creates none that an earlier one has made.
 //!
 //! Without the feature `ibverbs` this crate is empty. It is internal to `lpf`, and may change in any release.
@@ -15,9 +15,8 @@ mod port;
 mod regions;
 mod sys;
 mod team;
-mod waiting;
 mod world;
 
-pub use world::{Adapter, VerbsWorld};
+pub use world::VerbsWorld;
 
 type Result<T = ()> = std::result::Result<T, lpf_core::TransportError>;

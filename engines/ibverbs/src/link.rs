@@ -16,8 +16,8 @@ pub struct Link {
     pub peer: Option<Address>,
     /// By parity, the length of the message that has arrived in the peer's mailbox here.
     pub arrived: [Option<usize>; 2],
-    /// Whether the peer has yet to confirm a letter.
-    pub owes_receipt: bool,
+    /// How often the peer has yet to say that it has seen a letter, or fetched one.
+    pub debts: u8,
     /// Requests whose place in the send queue is not known to be free.
     queued: usize,
     /// Those of them that follow the last signalled one.
@@ -26,7 +26,7 @@ pub struct Link {
 
 impl Link {
     pub fn new(pair: QueuePair) -> Self {
-        Self { pair, peer: None, arrived: [None; 2], owes_receipt: false, queued: 0, unsignalled: 0 }
+        Self { pair, peer: None, arrived: [None; 2], debts: 0, queued: 0, unsignalled: 0 }
     }
 
     pub fn peer(&self) -> &Address {

@@ -1,4 +1,4 @@
-//! The memory that is registered once: two mailboxes for each process of the job, and one outbox.
+//! The memory that is registered once: two mailboxes for each process of the job, one outbox, and one shelf.
 #![allow(unsafe_code)]
 
 use std::sync::Arc;
@@ -9,21 +9,20 @@ use rustix::process::{Resource, getrlimit};
 use crate::Result;
 use crate::sys::{Access, Device, Region};
 
-/// All mailboxes of a process together. They shrink as the job grows.
-const BUDGET: usize = 4 << 20;
-const LARGEST: usize = 128 << 10;
+/// All mailboxes of a process together, until each is down to the smallest size.
+const BUDGET: usize = 2 << 20;
+const LARGEST: usize = 16 << 10;
 /// A cache line, so that the device never writes a line that is being read.
 const SMALLEST: usize = 64;
-const OUTBOX: usize = 4 * LARGEST;
+
+pub const LONGEST_LETTER: usize = 128 << 10;
+const OUTBOX: usize = 4 * LONGEST_LETTER;
+/// It holds all that a process may send in one exchange.
+pub const SHELF: usize = 2 << 20;
 
 /// The size of one mailbox in a job of `size` processes.
-pub fn capacity(size: Pid) -> Result<usize> {
-    match (BUDGET / 2 / size as usize).min(LARGEST) / SMALLEST * SMALLEST {
-        0 => {
-            Err(format!("{size} processes are more than the {} that it allows", BUDGET / 2 / SMALLEST).into())
-        }
-        capacity => Ok(capacity),
-    }
+fn capacity(size: Pid) -> usize {
+    (BUDGET / 2 / size as usize).clamp(SMALLEST, LARGEST) / SMALLEST * SMALLEST
 }
 
 /// Memory that is deregistered before it is freed.
@@ -51,16 +50,23 @@ impl Pinned {
 pub struct Mailboxes {
     pub capacity: usize,
     incoming: Pinned,
-    outbox: Pinned,
-    /// The part of the outbox that no write is reading.
+    /// The outbox, and then the shelf.
+    outgoing: Pinned,
+    /// The part of the outbox that no work names.
     vacant: Span,
+    /// The part of the shelf that holds no letter.
+    vacant_shelf: Span,
 }
 
 impl Mailboxes {
-    pub fn new(device: &Arc<Device>, size: Pid, capacity: usize) -> Result<Self> {
+    pub fn new(device: &Arc<Device>, size: Pid) -> Result<Self> {
+        let (capacity, (vacant, vacant_shelf)) = (capacity(size), Default::default());
+        let outgoing = Pinned::new(device, OUTBOX + SHELF, Access::Outbox)?;
         let incoming = Pinned::new(device, 2 * size as usize * capacity, Access::Mailbox)?;
-        let outbox = Pinned::new(device, OUTBOX, Access::Outbox)?;
-        Ok(Self { capacity, incoming, vacant: outbox.region.span, outbox })
+        let mut mailboxes = Self { capacity, incoming, outgoing, vacant, vacant_shelf };
+        mailboxes.empty_outbox();
+        mailboxes.empty_shelf();
+        Ok(mailboxes)
     }
 
     /// Where `rank` writes in exchanges of this parity.
@@ -73,7 +79,11 @@ impl Mailboxes {
     }
 
     pub fn outbox_key(&self) -> u32 {
-        self.outbox.region.local_key
+        self.outgoing.region.local_key
+    }
+
+    pub fn shelf_key(&self) -> u32 {
+        self.outgoing.region.remote_key
     }
 
     /// The next `len` bytes of the outbox, unless it is too full.
@@ -86,9 +96,20 @@ impl Mailboxes {
         self.vacant.take(draft.len.next_multiple_of(SMALLEST));
     }
 
-    /// Says that every write from the outbox is complete.
+    /// Says that all work on the outbox is complete.
     pub fn empty_outbox(&mut self) {
-        self.vacant = self.outbox.region.span;
+        self.vacant = Span { len: OUTBOX, ..self.outgoing.region.span };
+    }
+
+    /// Takes `len` bytes of the shelf.
+    pub fn shelve(&mut self, len: usize) -> Span {
+        assert!(len <= self.vacant_shelf.len.min(LONGEST_LETTER), "letters keep to the limits");
+        self.vacant_shelf.take(len)
+    }
+
+    /// Says that no peer reads the shelf any more.
+    pub fn empty_shelf(&mut self) {
+        self.vacant_shelf = Span { addr: self.outgoing.region.span.addr + OUTBOX, len: SHELF };
     }
 }
 
@@ -97,11 +118,8 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_mailboxes_of_any_job_keep_to_the_budget() {
-        for size in 1..=32768 {
-            let capacity = capacity(size).unwrap();
-            assert!(capacity >= SMALLEST && 2 * size as usize * capacity <= BUDGET, "{size}");
-        }
-        assert!(capacity(32769).unwrap_err().to_string().contains("more than the 32768"));
+    fn the_mailboxes_keep_to_the_budget_until_they_are_a_line_each() {
+        assert!((1..=16384).all(|size| 2 * size as usize * capacity(size) <= BUDGET));
+        assert_eq!([2, 64, 1024, 10_000, 1 << 20].map(capacity), [16 << 10, 16 << 10, 1024, 64, 64]);
     }
 }

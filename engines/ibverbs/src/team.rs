@@ -4,16 +4,19 @@
 //! along with any letter for it. Other letters go first, and are confirmed by their receivers before the
 //! sender's flags leave, since flags that pass through a third process could overtake them. An adapter's own
 //! acknowledgement would not do: it does not promise that the receiver can see the completion yet.
+//!
+//! In place of a letter that is longer than a mailbox goes a ticket, and its receiver fetches it after the barrier.
 #![allow(unsafe_code)]
 
 use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
-use lpf_core::{Context, Flags, Letter, Limits, Loan, Pid, Pull, Span, Transport};
+use lpf_core::{Context, Flags, Interface, Letter, Limits, Loan, Pid, Pull, Span, Transport};
 use parking_lot::Mutex;
 
 use crate::Result;
-use crate::endpoint::Endpoint;
+use crate::endpoint::{Endpoint, Ticket};
+use crate::mailboxes::{LONGEST_LETTER, SHELF};
 use crate::regions::Held;
 use crate::sys::{Access, Operation, Work};
 
@@ -30,7 +33,8 @@ struct Head {
     bits: u16,
     /// Not 0 if somebody has a letter for a peer that it is not connected to.
     lacks_link: u16,
-    _padding: u32,
+    /// Not 0 if a ticket follows instead of a letter.
+    has_ticket: u32,
 }
 
 const HEAD: usize = size_of::<Head>();
@@ -43,30 +47,35 @@ pub struct Team {
     members: Vec<Pid>,
     /// Which mailboxes the next exchange uses. A peer can be one exchange ahead, but never two.
     parity: bool,
-    letter: usize,
+    /// The long letters of the latest exchange.
+    fetched: Vec<u8>,
     sources: Held,
     destinations: Held,
 }
 
 impl Team {
-    /// Collective. `is_new` is the same everywhere, and false only if this very team has existed before.
+    /// Collective.
     pub fn form(
         endpoint: Arc<Mutex<Endpoint>>,
-        carrier: Context,
+        mut carrier: Box<dyn Transport>,
         members: Vec<Pid>,
-        is_new: bool,
     ) -> Result<Self> {
-        let letter = endpoint.lock().capacity() - HEAD;
+        let (pid, nprocs) = (carrier.pid(), carrier.nprocs());
+        let partners: Vec<_> = distances(nprocs).map(|distance| (pid + distance) % nprocs).collect();
+        let lacks_link = partners.iter().any(|&partner| !endpoint.lock().knows(members[partner as usize]));
+        // This is also the barrier after which nobody reads the mailboxes for an earlier team.
+        // SAFETY: there are no letters.
+        let seen =
+            unsafe { carrier.exchange(Flags { bits: lacks_link.into(), digest: 0 }, &[], &mut Vec::new()) }?;
+
+        let carrier = Context::new(carrier, Interface::Rust);
         let (sources, destinations) = (Held::new(Access::Source), Held::new(Access::Destination));
-        let mut team = Self { endpoint, carrier, members, parity: false, letter, sources, destinations };
-        if is_new {
-            team.connect(team.distances().map(|distance| team.ahead(distance)).collect())?;
+        let mut team =
+            Self { endpoint, carrier, members, parity: false, fetched: Vec::new(), sources, destinations };
+        if seen.bits != 0 {
+            team.connect(partners)?;
         }
         Ok(team)
-    }
-
-    fn distances(&self) -> impl Iterator<Item = Pid> + use<> {
-        (0..self.nprocs().next_power_of_two().ilog2()).map(|round| 1 << round)
     }
 
     fn ahead(&self, distance: Pid) -> Pid {
@@ -122,21 +131,15 @@ impl Team {
             if distance.is_power_of_two() {
                 with_flags[distance.ilog2() as usize] = bytes;
             } else if endpoint.knows(rank) {
-                endpoint.send(rank, parity, bytemuck::bytes_of(&head), bytes, true)?;
+                send(endpoint, rank, parity, head, bytes, true)?;
             } else {
                 head.lacks_link = 1;
             }
         }
         endpoint.await_receipts()?;
 
-        for (distance, letter) in self.distances().zip(with_flags) {
-            endpoint.send(
-                self.rank(self.ahead(distance)),
-                parity,
-                bytemuck::bytes_of(&head),
-                letter,
-                false,
-            )?;
+        for (distance, letter) in distances(self.nprocs()).zip(with_flags) {
+            send(endpoint, self.rank(self.ahead(distance)), parity, head, letter, false)?;
             let mut message = endpoint.receive(self.rank(self.ahead(self.nprocs() - distance)), parity)?;
             // SAFETY: its completion is in, and the peer leaves this mailbox alone until we have entered the
             // next exchange.
@@ -146,16 +149,52 @@ impl Team {
             head.lacks_link |= theirs.lacks_link;
         }
 
-        let is_complete = head.lacks_link == 0;
+        let (earlier, mut senders, mut tickets) = (incoming.len(), Vec::new(), Vec::new());
         endpoint.collect(parity, &self.members, |peer, mut bytes| {
-            bytes.take(HEAD);
-            incoming.extend((is_complete && bytes.len > 0).then_some(Letter { peer, bytes }));
+            // SAFETY: as above.
+            let (its_head, body) = unsafe { (bytes.take(HEAD).bytes(), bytes.bytes()) };
+            if bytemuck::pod_read_unaligned::<Head>(its_head).has_ticket != 0 {
+                senders.push(peer);
+                tickets.push((self.members[peer as usize], bytemuck::pod_read_unaligned::<Ticket>(body)));
+            } else if bytes.len > 0 {
+                incoming.push(Letter { peer, bytes });
+            }
         });
-        Ok(is_complete.then_some(Flags { bits: head.bits, digest: head.digest }))
+        self.fetched = endpoint.fetch(&tickets)?;
+        let mut fetched = Span::of(&self.fetched);
+        for (peer, (_, ticket)) in senders.into_iter().zip(tickets) {
+            incoming.push(Letter { peer, bytes: fetched.take(ticket.len as usize) });
+        }
+        endpoint.empty_shelf()?;
+
+        if head.lacks_link != 0 {
+            incoming.truncate(earlier);
+            return Ok(None);
+        }
+        Ok(Some(Flags { bits: head.bits, digest: head.digest }))
     }
 }
 
-// SAFETY: peers write only the mailboxes, and read only through keys that `lend` gave out. `pull` returns
+/// How far ahead a process writes in each round of the barrier.
+fn distances(nprocs: Pid) -> impl Iterator<Item = Pid> {
+    (0..nprocs.next_power_of_two().ilog2()).map(|round| 1 << round)
+}
+
+fn send(
+    endpoint: &mut Endpoint,
+    rank: Pid,
+    parity: bool,
+    head: Head,
+    letter: &[u8],
+    wants_receipt: bool,
+) -> Result {
+    let ticket = (HEAD + letter.len() > endpoint.capacity()).then(|| endpoint.shelve(rank, letter));
+    let head = Head { has_ticket: ticket.is_some().into(), ..head };
+    let body = ticket.as_ref().map_or(letter, bytemuck::bytes_of);
+    endpoint.send(rank, parity, bytemuck::bytes_of(&head), body, wants_receipt)
+}
+
+// SAFETY: peers write only the mailboxes, and read only the shelf and what `lend` gave out keys for. `pull` returns
 // once all its reads are complete, and after an error the core ends the job with the regions still held.
 unsafe impl Transport for Team {
     fn name(&self) -> &'static str {
@@ -175,7 +214,7 @@ unsafe impl Transport for Team {
     }
 
     fn limits(&self) -> Limits {
-        Limits { letter: self.letter, total: self.letter * self.members.len(), release: true }
+        Limits { letter: LONGEST_LETTER, total: SHELF, release: true }
     }
 
     unsafe fn exchange(
@@ -194,7 +233,7 @@ unsafe impl Transport for Team {
     }
 
     fn prefers_loan(&self, _peer: Pid, source: Span, volume: usize) -> bool {
-        source.len >= if volume > self.letter { LEND_IN_BULK_FROM } else { LEND_FROM }
+        source.len >= if volume > LONGEST_LETTER { LEND_IN_BULK_FROM } else { LEND_FROM }
     }
 
     unsafe fn lend(&mut self, loans: &mut [Loan]) -> Result {

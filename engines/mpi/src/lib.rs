@@ -26,6 +26,6 @@ pub use launcher::{launched_by_mpi, take_leave};
 pub use mpi_sys::MPI_Comm;
 pub use sys::{initialize, is_running};
 pub use tcp::join_over_tcp;
-pub use world::world;
+pub use world::MpiWorld;
 
 type Result<T = ()> = std::result::Result<T, lpf_core::TransportError>;

@@ -15,11 +15,13 @@ pub mod tag {
     pub const SUMMONS: c_int = 0;
     pub const EXCHANGE: c_int = 1;
     pub const LOAN: c_int = 2;
+    /// No message has it.
+    pub const UNUSED: c_int = 3;
 
     /// For letters that are received from any source. An outer team may be sending already, and so may a
     /// peer that is one exchange ahead.
     pub fn letter(depth: u32, is_odd: bool) -> c_int {
-        LOAN + 1 + 2 * depth as c_int + c_int::from(is_odd)
+        UNUSED + 1 + 2 * depth as c_int + c_int::from(is_odd)
     }
 }
 

@@ -1,20 +1,23 @@
 //! The messages for a process that is in no team: a summons to one, or word that there will be no more.
 //!
 //! A summons is the team's depth, and then the first and last rank of each run of members. The word is empty.
+//! Members pass a summons on down a tree.
 #![allow(unsafe_code)]
 
 use std::mem::ManuallyDrop;
 
-use lpf_core::{Pid, Span};
+use lpf_core::{Level, Pid, Span};
 
 use crate::Result;
 use crate::fabric::Fabric;
 use crate::peers::tag;
 
-/// Calls all `members` but the first, which is the caller.
+/// Calls those `members` that are the caller's children. The leader is the first.
 pub fn send(fabric: &Fabric, members: &[Pid], depth: u32) -> Result {
+    let pid = members.partition_point(|&rank| rank < fabric.rank) as Pid;
+    let children = Level::all(members.len() as Pid).rev().flat_map(|level| level.children(pid));
     let runs = members.chunk_by(|&a, &b| a + 1 == b).flat_map(|run| [run[0], run[run.len() - 1]]);
-    tell(fabric, members[1..].iter().copied(), [depth].into_iter().chain(runs).collect())
+    tell(fabric, children.map(|child| members[child as usize]), [depth].into_iter().chain(runs).collect())
 }
 
 /// Returns the members and the depth.
@@ -24,7 +27,9 @@ pub fn receive(fabric: &Fabric) -> Result<(Vec<Pid>, u32)> {
         "process 0 called MPI_Finalize while this one waits for a section; a C program that finalises MPI \
          itself must define LPF_MPI_AUTO_INITIALIZE as 0",
     )?;
-    Ok((runs.chunks_exact(2).flat_map(|run| run[0]..=run[1]).collect(), depth))
+    let members: Vec<_> = runs.chunks_exact(2).flat_map(|run| run[0]..=run[1]).collect();
+    send(fabric, &members, depth)?;
+    Ok((members, depth))
 }
 
 /// Collective. Without it, a process that finalises MPI too early would leave the job hanging.

@@ -36,8 +36,6 @@ pub const ATTACHMENTS: usize = 32;
 
 /// A waiter with a core of its own polls this often before it starts to yield.
 pub const POLLS: u32 = 2000;
-/// It yields for this long before it starts to nap.
-pub const YIELDING: Duration = Duration::from_millis(2);
 /// A nap is the time waited so far divided by this, which bounds the share that oversleeping adds.
 pub const NAP_DIVISOR: u32 = 16;
 /// The longest nap within a section.

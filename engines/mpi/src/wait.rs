@@ -1,54 +1,51 @@
 //! Waiting outside MPI, whose own blocking calls may spin for ever on a core that the awaited peer needs.
 
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use lpf_job::Spin;
+use lpf_shared::{Backoff, spin_if};
 
 use crate::Result;
 use crate::sys::Request;
-use crate::tuning::{NAP_DIVISOR, NAP_IN_SECTION, NAP_WHEN_IDLE, POLLS, POLLS_AFTER_NAP, YIELDING};
+use crate::tuning::{NAP_DIVISOR, NAP_IN_SECTION, NAP_WHEN_IDLE, POLLS, POLLS_AFTER_NAP};
 
-/// How long a waiter polls, then yields, and how deeply it then sleeps.
+/// How a process waits. MPI has nothing to sleep on, so it naps.
 #[derive(Clone, Copy)]
 pub struct Patience {
-    polls: u32,
-    yielding: Duration,
-    longest_nap: Duration,
+    pub spin: Spin,
+    /// `None` if it must not nap.
+    longest_nap: Option<Duration>,
 }
 
 impl Patience {
     /// `crowded` says that the host has more processes than cores.
     pub fn new(spin: Option<Spin>, crowded: bool) -> Self {
-        let (polls, yielding) = match spin {
-            None if crowded => (0, YIELDING),
-            None | Some(Spin::Fast | Spin::Pause) => (POLLS, YIELDING),
-            Some(Spin::Yield) => (0, YIELDING),
-            Some(Spin::Cond) => (0, Duration::ZERO),
-        };
-        Self { polls, yielding, longest_nap: NAP_IN_SECTION }
+        Self { spin: spin_if(crowded, spin), longest_nap: Some(NAP_IN_SECTION) }
     }
 
     /// For a process that is in no section.
     pub fn idle(self) -> Self {
-        Self { longest_nap: NAP_WHEN_IDLE, ..self }
+        Self { longest_nap: Some(NAP_WHEN_IDLE), ..self }
     }
 
     /// For while data moves, which it may do only as long as both sides call MPI. Nobody computes then.
     #[inline]
     pub fn sleepless(self) -> Self {
-        Self { yielding: Duration::MAX, ..self }
+        Self { longest_nap: None, ..self }
     }
 
     /// Calls `poll` until it gives a value.
     #[inline(always)]
     pub fn until<T>(self, mut poll: impl FnMut() -> Result<Option<T>>) -> Result<T> {
-        let (mut polls, mut since) = (self.polls, None);
+        let mut backoff = Backoff::new(self.spin, POLLS);
         loop {
             if let Some(value) = poll()? {
                 return Ok(value);
             }
-            polls = polls.checked_sub(1).unwrap_or_else(|| self.pause(&mut since));
+            if let Some(waited) = backoff.snooze() {
+                self.nap(waited, &mut backoff);
+            }
         }
     }
 
@@ -65,15 +62,10 @@ impl Patience {
         Ok(())
     }
 
-    /// Returns the number of polls to add before the next pause.
     #[cold]
-    fn pause(self, since: &mut Option<Instant>) -> u32 {
-        let waited = since.get_or_insert_with(Instant::now).elapsed();
-        if waited < self.yielding {
-            thread::yield_now();
-            return 0;
-        }
-        thread::sleep(self.longest_nap.min(waited / NAP_DIVISOR));
-        POLLS_AFTER_NAP
+    fn nap(self, waited: Duration, backoff: &mut Backoff) {
+        let Some(longest) = self.longest_nap else { return thread::yield_now() };
+        thread::sleep(longest.min(waited / NAP_DIVISOR));
+        backoff.spin_again(POLLS_AFTER_NAP);
     }
 }

@@ -5,6 +5,7 @@
 // Under loom only the mailboxes are built, on its atomics.
 #![cfg_attr(loom, allow(dead_code))]
 
+mod backoff;
 mod board;
 mod cache;
 mod mailbox;
@@ -17,8 +18,8 @@ mod sync;
 mod threads;
 mod waiting;
 
+pub use backoff::{Backoff, spin_for, spin_if};
 #[cfg(not(loom))]
 pub use shm::ShmWorld;
 #[cfg(not(loom))]
 pub use threads::ThreadTeam;
-pub use waiting::spin_for;

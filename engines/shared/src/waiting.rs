@@ -1,27 +1,20 @@
-//! Waiting for a peer: spin, then yield, then sleep.
+//! Waiting for a peer on the same host, which in the end is sleeping on a futex.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use lpf_job::Spin;
 
+use crate::Backoff;
 use crate::sync::{Futex, Ordering, fence};
 
 /// About 2 µs of polling without a pause, which would add half its 20 ns to every exchange.
 const TIGHT_SPINS: u32 = 2000;
 /// About 5 µs of polling with pauses.
 const PAUSED_SPINS: u32 = 256;
-/// Waking a sleeper takes about 50 µs on a virtual machine, so a wait must be far longer to afford it.
-const YIELD_FOR: Duration = Duration::from_millis(2);
 /// After a yield that gave a whole time slice away, this many waits sleep instead: the scheduler lets a
 /// woken thread in at once, but not one that yielded.
 const SLEEPS_AFTER_LOST_SLICE: u32 = 100;
 const LOST_SLICE: Duration = Duration::from_millis(1);
-
-/// How to wait in a job of `procs` processes, unless the user has chosen.
-pub fn spin_for(procs: u32, chosen: Option<Spin>) -> Spin {
-    // A spinner would keep the very peer that it waits for off the core.
-    chosen.unwrap_or(if procs > lpf_job::usable_cores() { Spin::Yield } else { Spin::Fast })
-}
 
 /// Wakes those who sleep until something is published. Its lowest bit says that somebody may be asleep,
 /// and the rest counts the rings. All zeros is a valid one.
@@ -72,8 +65,8 @@ impl Bell {
 /// One process's way of waiting.
 pub(crate) struct Waiter {
     tight_spins: u32,
-    paused_spins: u32,
-    yields: bool,
+    /// What follows the tight spins.
+    spin: Spin,
     sleeps_owed: u32,
 }
 
@@ -81,8 +74,7 @@ impl Waiter {
     pub fn new(spin: Spin) -> Self {
         Self {
             tight_spins: if spin == Spin::Fast { TIGHT_SPINS } else { 0 },
-            paused_spins: if matches!(spin, Spin::Fast | Spin::Pause) { PAUSED_SPINS } else { 0 },
-            yields: spin != Spin::Cond,
+            spin: if spin == Spin::Fast { Spin::Pause } else { spin },
             sleeps_owed: 0,
         }
     }
@@ -101,34 +93,16 @@ impl Waiter {
     #[cold]
     #[inline(never)]
     fn patiently_until(&mut self, bell: &Bell, ready: impl Fn() -> bool) {
-        for _ in 0..self.paused_spins {
-            if ready() {
-                return;
-            }
-            std::hint::spin_loop();
-        }
-        if !ready() && !self.yield_until(&ready) {
-            bell.sleep_until(ready);
-        }
-    }
-
-    fn yield_until(&mut self, ready: impl Fn() -> bool) -> bool {
-        if !self.yields || self.sleeps_owed > 0 {
-            self.sleeps_owed = self.sleeps_owed.saturating_sub(1);
-            return false;
-        }
-        let start = Instant::now();
-        let mut waited = Duration::ZERO;
-        while waited < YIELD_FOR {
-            std::thread::yield_now();
-            let before = std::mem::replace(&mut waited, start.elapsed());
-            if waited - before > LOST_SLICE {
-                self.sleeps_owed = SLEEPS_AFTER_LOST_SLICE;
-            }
-            if ready() {
-                return true;
+        let mut backoff = Backoff::new(self.spin, PAUSED_SPINS);
+        while !ready() {
+            if self.sleeps_owed > 0 && !backoff.is_spinning() || backoff.snooze().is_some() {
+                self.sleeps_owed = self.sleeps_owed.saturating_sub(1);
+                bell.sleep_until(ready);
+                break;
             }
         }
-        false
+        if backoff.longest_yield() > LOST_SLICE {
+            self.sleeps_owed = SLEEPS_AFTER_LOST_SLICE;
+        }
     }
 }

@@ -171,7 +171,9 @@ impl Region {
     /// work which the memory's owner allows.
     pub unsafe fn new(device: &Arc<Device>, span: Span, access: Access) -> Result<Self> {
         let flags = match access {
-            Access::Outbox => ibv_access_flags(0),
+            Access::Outbox => {
+                ibv_access_flags::IBV_ACCESS_LOCAL_WRITE | ibv_access_flags::IBV_ACCESS_REMOTE_READ
+            }
             Access::Mailbox => {
                 ibv_access_flags::IBV_ACCESS_LOCAL_WRITE | ibv_access_flags::IBV_ACCESS_REMOTE_WRITE
             }

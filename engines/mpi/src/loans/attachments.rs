@@ -26,14 +26,7 @@ impl Attachments {
     pub fn cover(&mut self, loans: &[Loan], mut attach: impl FnMut(Span) -> Result<u64>) -> Result {
         self.candidates.clear();
         self.candidates.extend(loans.iter().map(|loan| loan.span));
-        self.candidates.sort_unstable();
-        self.candidates.dedup_by(|next, run| {
-            let touches = next.addr <= run.end();
-            if touches {
-                run.len = run.len.max(next.end() - run.addr);
-            }
-            touches
-        });
+        Span::merge(&mut self.candidates);
         self.candidates.sort_unstable_by_key(|run| Reverse(run.len));
         for &run in &self.candidates {
             if self.attached.len() == ATTACHMENTS {

@@ -66,6 +66,21 @@ pub fn initialize() -> Result<bool> {
     Ok(IS_OURS.load(Ordering::Relaxed))
 }
 
+/// The level of thread support that the caller would need beside other threads, unless MPI provides it.
+pub fn missing_thread_level() -> Result<Option<&'static str>> {
+    let (mut provided, mut is_main) = (0, 0);
+    // SAFETY: MPI allows both calls on any thread, and the levels are constants.
+    let (needed, name) = unsafe {
+        call!(MPI_Query_thread(&mut provided))?;
+        call!(MPI_Is_thread_main(&mut is_main))?;
+        match is_main {
+            0 => (ffi::RSMPI_THREAD_SERIALIZED, "MPI_THREAD_SERIALIZED"),
+            _ => (ffi::RSMPI_THREAD_FUNNELED, "MPI_THREAD_FUNNELED"),
+        }
+    };
+    Ok((provided < needed).then_some(name))
+}
+
 pub fn finalize() -> Result {
     // SAFETY: it takes no arguments.
     unsafe { call!(MPI_Finalize()) }

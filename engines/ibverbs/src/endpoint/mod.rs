@@ -3,12 +3,17 @@
 //! Two processes are together in at most one team at a time, so a pair needs only one connection.
 #![allow(unsafe_code)]
 
+mod shelf;
+
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::sync::Arc;
+use std::time::Duration;
 
-use lpf_core::{Pid, Span, TransportError};
-use lpf_job::Spin;
+use lpf_core::{Pid, Span, TransportError, World};
+use lpf_mpi::MpiWorld;
+use lpf_shared::Backoff;
+pub use shelf::Ticket;
 
 use crate::Result;
 use crate::address::Address;
@@ -16,17 +21,24 @@ use crate::link::{BATCH, DEPTH, Link};
 use crate::mailboxes::Mailboxes;
 use crate::port::Port;
 use crate::sys::{Completion, Event, Operation, QueuePair, Queues, Work};
-use crate::waiting::{CHECK_EVERY, Next, Wait};
 
 /// Beyond this many unread arrivals, the senders' adapters retry.
 const RECEIVES: u32 = 512;
 /// The most signalled requests under way. With the receives, that is all the completion queue can hold.
 const SIGNALS: u32 = 256;
 
-// An immediate value is a message's length with these bits, or `RECEIPT` alone.
+/// A wait polls this often before it yields, which should outlast several round trips of any RDMA fabric.
+const POLLS: u32 = 1000;
+/// A sleep lasts as long as the wait has so far, but at least this.
+const SHORTEST_SLEEP: Duration = Duration::from_millis(1);
+/// How often a process that waits asks whether its peers are alive.
+const CHECK_EVERY: Duration = Duration::from_secs(1);
+
+// An immediate value is a message's length with these bits, or else `RECEIPT` or `FETCHED`.
 const PARITY: u32 = 1 << 31;
 const WANTS_RECEIPT: u32 = 1 << 30;
 const RECEIPT: u32 = 1 << 29;
+const FETCHED: u32 = 1 << 28;
 
 /// The fields are dropped in this order, so no connection outlives the memory that it may touch.
 pub struct Endpoint {
@@ -34,7 +46,7 @@ pub struct Endpoint {
     mailboxes: Mailboxes,
     queues: Arc<Queues>,
     pub port: Port,
-    pub spin: Spin,
+    carrier: MpiWorld,
     /// By the number of the local queue pair.
     ranks: BTreeMap<u32, Pid>,
     /// By parity, the peers whose messages have arrived and have not been collected.
@@ -43,23 +55,26 @@ pub struct Endpoint {
     creditors: Vec<Pid>,
     /// How many receipts have yet to come.
     receipts_due: usize,
+    /// How many letters on the shelf have yet to be fetched.
+    fetches_due: usize,
     signals: u32,
 }
 
 impl Endpoint {
-    pub fn new(port: Port, size: Pid, capacity: usize) -> Result<Self> {
+    pub fn new(port: Port, carrier: &MpiWorld) -> Result<Self> {
         let named = |cause| format!("{port}: {cause}");
         let receives = RECEIVES.min(port.device.limits.max_srq_wr as u32);
         Ok(Self {
             links: BTreeMap::new(),
             queues: Queues::new(&port.device, receives, SIGNALS).map_err(named)?,
-            mailboxes: Mailboxes::new(&port.device, size, capacity).map_err(named)?,
+            mailboxes: Mailboxes::new(&port.device, carrier.size()).map_err(named)?,
             port,
-            spin: Spin::Yield,
+            carrier: carrier.clone(),
             ranks: BTreeMap::new(),
             senders: Default::default(),
             creditors: Vec::new(),
             receipts_due: 0,
+            fetches_due: 0,
             signals: 0,
         })
     }
@@ -101,8 +116,7 @@ impl Endpoint {
         let len = head.len() + body.len();
         assert!(len <= self.capacity());
         if self.mailboxes.draft(len).is_none() {
-            self.drain()?;
-            self.mailboxes.empty_outbox();
+            self.empty_outbox()?;
         }
         let local = self.mailboxes.draft(len).expect("the outbox is larger than a mailbox");
         // SAFETY: no write is reading a draft.
@@ -116,7 +130,7 @@ impl Endpoint {
         if !self.links[&rank].pair.is_inline(&work) {
             self.mailboxes.keep(local);
         }
-        self.link(rank).owes_receipt = wants_receipt;
+        self.link(rank).debts += u8::from(wants_receipt);
         self.receipts_due += usize::from(wants_receipt);
         // SAFETY: the draft is kept until the next drain, unless it is copied inline.
         unsafe { self.post(rank, &[work]) }
@@ -186,6 +200,12 @@ impl Endpoint {
         self.wait(None, |this| this.signals == 0)
     }
 
+    fn empty_outbox(&mut self) -> Result {
+        self.drain()?;
+        self.mailboxes.empty_outbox();
+        Ok(())
+    }
+
     fn has_room(&self, rank: Pid, requests: usize) -> bool {
         self.signals < SIGNALS && self.links[&rank].has_room(requests)
     }
@@ -218,21 +238,25 @@ impl Endpoint {
 
     /// Handles completions until `is_done`. `sender` is the peer whose message is awaited.
     fn wait(&mut self, sender: Option<Pid>, is_done: impl Fn(&Self) -> bool) -> Result {
-        let mut wait = Wait::new(self.spin);
+        let (mut backoff, mut check_at) = (Backoff::new(self.carrier.spin(), POLLS), CHECK_EVERY);
         while !is_done(self) {
-            if self.progress()? {
-                continue;
-            }
-            match wait.pause() {
-                Next::Poll => {}
-                Next::Sleep => self.sleep(sender)?,
-                Next::CheckPeers => self.check_peers(sender)?,
+            if !self.progress()?
+                && let Some(waited) = backoff.snooze()
+            {
+                // The peer may still be in the carrier's latest exchange, and need this process's MPI to end it.
+                self.carrier.make_progress()?;
+                if waited >= check_at {
+                    check_at = waited + CHECK_EVERY;
+                    self.check_peers(sender)?;
+                } else {
+                    self.sleep(sender, waited.min(check_at - waited).max(SHORTEST_SLEEP))?;
+                }
             }
         }
         Ok(())
     }
 
-    fn sleep(&mut self, sender: Option<Pid>) -> Result {
+    fn sleep(&mut self, sender: Option<Pid>, limit: Duration) -> Result {
         let named = |port: &Port, cause| match sender {
             Some(rank) => failure(port, rank, cause),
             None => format!("{port}: {cause}").into(),
@@ -240,7 +264,7 @@ impl Endpoint {
         self.queues.arm().map_err(|cause| named(&self.port, cause))?;
         // A completion between the last poll and the arming wakes nobody.
         if !self.progress()? {
-            self.queues.sleep(self.port.number, CHECK_EVERY).map_err(|cause| named(&self.port, cause))?;
+            self.queues.sleep(self.port.number, limit).map_err(|cause| named(&self.port, cause))?;
         }
         Ok(())
     }
@@ -248,7 +272,7 @@ impl Endpoint {
     /// A dead peer shows only in work that fails, and a process that waits may have none under way. A live
     /// peer's adapter answers these writes whatever its process is doing.
     fn check_peers(&mut self, sender: Option<Pid>) -> Result {
-        let awaited = self.links.iter().filter(|&(&rank, link)| sender == Some(rank) || link.owes_receipt);
+        let awaited = self.links.iter().filter(|&(&rank, link)| sender == Some(rank) || link.debts > 0);
         let silent: Vec<Pid> = awaited.filter(|(_, link)| !link.is_busy()).map(|(&rank, _)| rank).collect();
         silent.into_iter().try_for_each(|rank| self.knock(rank, Operation::Write).map(drop))
     }
@@ -265,8 +289,12 @@ impl Endpoint {
                     self.signals -= 1;
                 }
                 Event::Arrived(RECEIPT) => {
-                    link.owes_receipt = false;
+                    link.debts -= 1;
                     self.receipts_due -= 1;
+                }
+                Event::Arrived(FETCHED) => {
+                    link.debts -= 1;
+                    self.fetches_due -= 1;
                 }
                 Event::Arrived(value) => {
                     let parity = usize::from(value & PARITY != 0);
