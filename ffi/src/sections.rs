@@ -22,6 +22,7 @@ pub unsafe fn run_spmd(
     leave: impl FnOnce(&mut Context) -> Result,
 ) -> Result {
     let (pid, nprocs) = (section.core.pid(), section.core.nprocs());
+    let _suspended = crate::bsp::suspend_way_back();
     // On the heap, to leave the whole stack to the program.
     let mut handle = Box::new(Handle::of_section(section));
     debug::attach(&mut handle);

@@ -12,6 +12,7 @@ use std::ptr::null_mut;
 use lpf_bsplib::Options;
 use lpf_job::Settings;
 
+use super::exit;
 use crate::bsplib::Object;
 use crate::handle::Handle;
 use crate::probe::lpf_probe;
@@ -150,17 +151,17 @@ unsafe fn exec(ctx: lpf_t, most: lpf_pid_t, entry: Entry, function: lpf_func_t) 
     }
 }
 
-unsafe extern "C-unwind" fn enter_part(ctx: lpf_t, _: lpf_pid_t, _: lpf_pid_t, args: lpf_args_t) {
+unsafe extern "C-unwind" fn enter_part(ctx: lpf_t, pid: lpf_pid_t, _: lpf_pid_t, args: lpf_args_t) {
     // SAFETY: `bsplibstd_spawn` passed such a function.
-    on_new_level(ctx, || unsafe { args.f_symbols.cast::<Part>().read()() });
+    on_new_level(ctx, pid, || unsafe { args.f_symbols.cast::<Part>().read()() });
 }
 
-unsafe extern "C-unwind" fn enter_main(ctx: lpf_t, _: lpf_pid_t, _: lpf_pid_t, args: lpf_args_t) {
+unsafe extern "C-unwind" fn enter_main(ctx: lpf_t, pid: lpf_pid_t, _: lpf_pid_t, args: lpf_args_t) {
     // SAFETY: `bsplibstd_spawn` passed `main`.
-    on_new_level(ctx, || _ = unsafe { args.f_symbols.cast::<Main>().read()(0, null_mut(), environ) });
+    on_new_level(ctx, pid, || _ = unsafe { args.f_symbols.cast::<Main>().read()(0, null_mut(), environ) });
 }
 
-fn on_new_level(ctx: lpf_t, program: impl FnOnce()) {
+fn on_new_level(ctx: lpf_t, pid: lpf_pid_t, program: impl Fn() + Copy) {
     /// Puts the outer level back, also when an exception passes.
     struct Outer(Level, *mut Object);
     impl Drop for Outer {
@@ -172,7 +173,7 @@ fn on_new_level(ctx: lpf_t, program: impl FnOnce()) {
     }
     let _outer =
         Outer(LEVEL.replace(Level { ctx, awaits_begin: true, part: None }), OBJECT.replace(null_mut()));
-    program();
+    exit::run(pid, program);
     if !OBJECT.get().is_null() {
         bsplibstd_end();
     }
