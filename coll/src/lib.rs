@@ -14,6 +14,7 @@ mod reduction;
 mod scratch;
 mod team;
 mod variable;
+mod wide;
 
 pub use guard::guarded;
 pub use movement::OwnBlock;

@@ -2,8 +2,8 @@
 
 use lpf_core::{Area, Context, Pid, Result, Source};
 
-use crate::Team;
 use crate::team::Shares;
+use crate::{Team, wide};
 
 /// A broadcast takes a second superstep if that spares the root about this many bytes.
 const RELAY_FROM: usize = 256 << 10;
@@ -28,7 +28,7 @@ impl OwnBlock {
 impl Team<'_> {
     /// From `src` on the root to `dst` on its peers. The two are equally long, and each process uses one.
     ///
-    /// On a whole context a long one syncs once.
+    /// On a whole context a long one syncs.
     #[inline(always)]
     pub fn broadcast(self, cx: &mut Context, root: Pid, src: Area, dst: Area) -> Result {
         self.check_root(root)?;
@@ -47,6 +47,9 @@ impl Team<'_> {
     /// The root gives each receiver a share, which that passes on to the others.
     #[inline(never)]
     fn relay(self, cx: &mut Context, root: Pid, src: Area, dst: Area) -> Result {
+        if self.prefers_tree(src.len()) {
+            return wide::broadcast(cx, root, src, dst);
+        }
         let shares = Shares::new(src.len(), 1, self.sources() - 1);
         let share_of = |pid: Pid| shares.of((pid - Pid::from(pid > root)) as usize);
         let me = cx.pid();

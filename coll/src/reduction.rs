@@ -9,10 +9,12 @@ use std::ops::Range;
 use lpf_core::{Area, Context, Error, Pid, Result, Source, Span};
 
 use crate::team::Shares;
-use crate::{Scratch, Team};
+use crate::{Scratch, Team, wide};
 
 /// One superstep is used while all vectors together have at most this many bytes.
 const SHORT: usize = 16 << 10;
+/// Many processes gather all vectors up to this length, whose shares would be too short for their messages.
+const SHORT_IF_WIDE: usize = 512;
 /// A whole context takes a long vector in rounds of this many bytes, so that what one superstep delivers is
 /// still in the cache when it is folded and passed on.
 const ROUND: usize = 1 << 20;
@@ -69,7 +71,7 @@ pub enum Progress {
 
 impl Team<'_> {
     /// Folds the vectors of the peers, element by element. It syncs once, but on a whole context once for
-    /// each round of a long vector. A vector of one element is always done on return.
+    /// each round of a long vector, or each level of a short one. A vector of one element is always done on return.
     ///
     /// `fold(into, rows)` folds one or more packed rows, each as long as `into` and not empty, into it from
     /// the left. Both are whole elements, at a whole number of elements from the start of the vector or
@@ -96,7 +98,12 @@ impl Team<'_> {
         let mut reduction = Reduction { team: self, cx, element: vector.element, to, fold };
         // SAFETY: the caller's promise.
         unsafe {
-            if own.len <= vector.element || own.len.saturating_mul(most) <= SHORT {
+            if self.is_wide()
+                && to.root().is_none()
+                && (1..=SHORT_IF_WIDE.max(vector.element)).contains(&own.len)
+            {
+                reduction.in_levels(scratch, vector.area, own).map(|()| Progress::Done)
+            } else if own.len <= vector.element || own.len.saturating_mul(most) <= SHORT {
                 reduction.in_one_step(scratch, vector.area, own).map(|()| Progress::Done)
             } else {
                 reduction.in_rounds(scratch, vector.area).map(|()| Progress::Queued)
@@ -165,15 +172,35 @@ impl<F: FnMut(&mut [u8], &[u8]) -> Result> Reduction<'_, F> {
                 }
             }
             self.cx.sync()?;
-            if needed > 0 {
-                let result = self.cx.locate(vector)?;
-                rows.one(0).copy_to(result.addr);
-                if needed > 1 {
-                    self.fold(result, rows.all(1..needed))?;
-                }
-            }
+            self.fold_rows(vector, rows, needed)
         }
-        Ok(())
+    }
+
+    /// The same for a wide team, all of whose members are recipients.
+    #[inline(never)]
+    unsafe fn in_levels(&mut self, scratch: &mut Scratch, vector: Area, own: Span) -> Result {
+        let (rank, sources) = (self.team.rank, self.team.sources());
+        let rows = Rows::new(scratch, sources, own.len)?;
+        // SAFETY: the rows lie in the scratch, apart from the vector, and the sync ends their requests.
+        unsafe {
+            wide::allgather(self.cx, vector, Area::unregistered(rows.all(0..sources)))?;
+            self.cx.sync()?;
+            self.fold_rows(vector, rows, if self.to == Recipients::Prefixes { rank + 1 } else { sources })
+        }
+    }
+
+    /// Replaces the vector with the fold of the first `count` rows, if there are any.
+    #[inline(always)]
+    unsafe fn fold_rows(&mut self, vector: Area, rows: Rows, count: usize) -> Result {
+        if count == 0 {
+            return Ok(());
+        }
+        let result = self.cx.locate(vector)?;
+        // SAFETY: the rows are as long as the vector, and lie apart from it.
+        unsafe {
+            rows.one(0).copy_to(result.addr);
+            if count > 1 { self.fold(result, rows.all(1..count)) } else { Ok(()) }
+        }
     }
 
     /// Each member folds a share of every round. Its result travels with the next round's operands.

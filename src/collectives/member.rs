@@ -29,7 +29,7 @@ impl Member<'_> {
     pub fn broadcast<T: Pod>(&mut self, data: Output<T>) -> Result {
         // SAFETY: see the top of the file.
         let data = unsafe { data.open(self.cx, self.core) }?;
-        self.team.broadcast(self.core, self.root, data.area, data.area)?;
+        self.team.broadcast_freely(self.core, self.root, data.area, data.area)?;
         self.core.sync()?;
         if self.is_root() { Ok(()) } else { data.write_back(self.core) }
     }
@@ -64,7 +64,7 @@ impl Member<'_> {
         // The blocks of the other group need not be as long as this one's.
         let block = if team.is_pair() { into.len() / team.sources() } else { source.len() };
         self.check_blocks("destination", into.len(), block)?;
-        self.transfer(source, into, |core, src, dst| team.allgather(core, src, dst, OwnBlock::Copied))
+        self.transfer(source, into, |core, src, dst| team.allgather_freely(core, src, dst))
     }
 
     #[inline(always)]
