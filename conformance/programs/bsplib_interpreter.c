@@ -12,14 +12,15 @@ enum call { DO_PUT, DO_HPPUT, DO_GET, DO_HPGET, DO_SEND, DO_HPSEND, DO_SCRIBBLE 
 struct machine {
     lpf_t ctx;
     lpf_pid_t s, p;
-    FILE *script;
+    FILE *file;
     bsplib_t b;
     size_t size;
     char *memory, *constants;
 };
 
 static void begin(struct machine *m) {
-    size_t index = number(m->script), size = number(m->script), safe = number(m->script), max_hp_regs = number(m->script);
+    size_t index = number(m->file), size = number(m->file);
+    size_t safe = number(m->file), max_hp_regs = number(m->file);
     /* Once everyone is here, no earlier program can be blamed any more. */
     SYNC(m->ctx);
     if (m->s == 0) note("program %zu", index);
@@ -30,20 +31,21 @@ static void begin(struct machine *m) {
 }
 
 static void change_registration(struct machine *m, bool is_push) {
-    size_t pid = number(m->script), start = number(m->script), size = number(m->script);
+    size_t pid = number(m->file), start = number(m->file), size = number(m->file);
     char *ident = start == SIZE_MAX ? NULL : m->memory + start;
     if (pid == m->s) BSP(INSIST(is_push ? bsplib_push_reg(m->b, ident, size) : bsplib_pop_reg(m->b, ident)));
 }
 
 static void set_tag_size(struct machine *m) {
-    size_t current = bsplib_set_tagsize(m->b, number(m->script));
-    CHECK_DATA(current, number(m->script));
+    size_t current = bsplib_set_tagsize(m->b, number(m->file));
+    CHECK_DATA(current, number(m->file));
 }
 
 static void issue(struct machine *m) {
-    enum call call = number(m->script);
-    size_t issuer = number(m->script), peer = number(m->script), start = number(m->script), offset = number(m->script), local = number(m->script);
-    size_t size = number(m->script), code = number(m->script);
+    enum call call = number(m->file);
+    size_t issuer = number(m->file), peer = number(m->file);
+    size_t start = number(m->file), offset = number(m->file);
+    size_t local = number(m->file), size = number(m->file), code = number(m->file);
     char *ident = m->memory + start, *own = m->memory + local, *constant = m->constants + local;
     if (issuer != m->s) return;
     switch (call) {
@@ -52,7 +54,9 @@ static void issue(struct machine *m) {
     case DO_GET: CHECK_EQ(INSIST(bsplib_get(m->b, peer, ident, offset, own, size)), code); break;
     case DO_HPGET: CHECK_EQ(INSIST(bsplib_hpget(m->b, peer, ident, offset, own, size)), code); break;
     case DO_SEND: CHECK_EQ(INSIST(bsplib_send(m->b, peer, m->constants + offset, own, size)), code); break;
-    case DO_HPSEND: CHECK_EQ(INSIST(bsplib_hpsend(m->b, peer, m->constants + offset, constant, size)), code); break;
+    case DO_HPSEND:
+        CHECK_EQ(INSIST(bsplib_hpsend(m->b, peer, m->constants + offset, constant, size)), code);
+        break;
     case DO_SCRIBBLE: memcpy(m->memory + offset, constant, size); break;
     }
 }
@@ -72,11 +76,12 @@ static uint64_t read_mail(struct machine *m, size_t tag_size) {
 }
 
 static void end_superstep(struct machine *m) {
-    size_t tag_size = number(m->script), count, bytes;
+    size_t tag_size = number(m->file), count, bytes;
     BSP(bsplib_sync(m->b));
     BSP(bsplib_qsize(m->b, &count, &bytes));
     for (lpf_pid_t pid = 0; pid < m->p; pid++) {
-        uint64_t memory = number(m->script), expected_count = number(m->script), expected_bytes = number(m->script), mail = number(m->script);
+        uint64_t memory = number(m->file), expected_count = number(m->file);
+        uint64_t expected_bytes = number(m->file), mail = number(m->file);
         if (pid != m->s) continue;
         CHECK_DATA(checksum(m->memory, m->size), memory);
         CHECK_DATA(count, expected_count);
@@ -92,7 +97,7 @@ static void end(struct machine *m) {
 }
 
 static void interpret(lpf_t ctx, lpf_pid_t s, lpf_pid_t p, FILE *script) {
-    struct machine m = {.ctx = ctx, .s = s, .p = p, .script = script};
+    struct machine m = {.ctx = ctx, .s = s, .p = p, .file = script};
     for (char command[8]; fscanf(script, "%7s", command) == 1;) {
         if (strcmp(command, "begin") == 0) begin(&m);
         else if (strcmp(command, "push") == 0) change_registration(&m, true);

@@ -1,8 +1,8 @@
-/* Preloaded by the soak test. It refuses some of the memory that lpf asks for, and holds up some of its copies,
- * allocations and waits. Calls from MPI and from C programs pass untouched.
+/* Preloaded by the soak test. It refuses some of the memory that lpf asks for, and holds up some of its
+ * copies, allocations and waits. Calls from MPI and from C programs pass untouched.
  *
- * LPF_HAVOC holds a seed, the odds against a refusal, the smallest size refused, and the odds against a delay.
- * Odds of 0 mean never. */
+ * LPF_HAVOC holds a seed, the odds against a refusal, the smallest size refused, and the odds against a
+ * delay. Odds of 0 mean never. */
 #define _GNU_SOURCE
 #include <errno.h>
 #include <link.h>
@@ -37,11 +37,13 @@ static int find_lpf(struct dl_phdr_info *object, size_t size, void *unused) {
 }
 
 __attribute__((constructor)) static void start(void) {
-    if (sscanf(getenv("LPF_HAVOC"), "%lu,%lu,%lu,%lu", &seed, &refusal_odds, &smallest_refused, &delay_odds) != 4)
-        abort();
-    /* It ends in the rank, by which each process gets its own fate. */
-    const char *ticket = getenv("LPF_JOB");
-    if (ticket) seed += strtoul(strrchr(ticket, ':') + 1, NULL, 10) << 32;
+    const char *havoc = getenv("LPF_HAVOC");
+    if (sscanf(havoc, "%lu,%lu,%lu,%lu", &seed, &refusal_odds, &smallest_refused, &delay_odds) != 4) abort();
+    /* Each process gets its own fate. Its rank is in a variable of MPI's launcher, or ends lpfrun's. */
+    const char *ticket = getenv("LPF_JOB"), *rank = getenv("OMPI_COMM_WORLD_RANK");
+    if (!rank) rank = getenv("PMI_RANK");
+    if (!rank && ticket) rank = strrchr(ticket, ':') + 1;
+    if (rank) seed += strtoul(rank, NULL, 10) << 32;
     dl_iterate_phdr(find_lpf, NULL);
 }
 
@@ -88,7 +90,9 @@ int posix_memalign(void **memory, size_t alignment, size_t size) {
 }
 
 void *mmap64(void *at, size_t size, int protection, int flags, int file, off64_t offset) {
-    return refuses(CALLER, size) ? MAP_FAILED : mmap(at, size, protection, flags, file, offset);
+    /* Rust's runtime maps a stack for signals, and panics without one. */
+    if (!(flags & MAP_STACK) && refuses(CALLER, size)) return MAP_FAILED;
+    return mmap(at, size, protection, flags, file, offset);
 }
 
 void *memcpy(void *restrict to, const void *restrict from, size_t size) {

@@ -13,7 +13,7 @@ enum side { GLOBAL, LOCAL, RETIRING_GLOBAL, RETIRING_MALLOC, RETIRING_ALLOC };
 struct machine {
     lpf_t ctx;
     lpf_pid_t s;
-    FILE *script;
+    FILE *file;
     size_t size, superstep;
     char *arenas[ARENAS], *areas[AREAS];
     lpf_memslot_t global[AREAS], local[AREAS], retiring[AREAS];
@@ -38,12 +38,12 @@ static void deregister_all(struct machine *m, const lpf_memslot_t *slots) {
 }
 
 static void begin(struct machine *m) {
-    size_t index = number(m->script);
+    size_t index = number(m->file);
     /* Once everyone is here, no earlier program can be blamed any more. */
     SYNC(m->ctx);
     if (m->s == 0) note("program %zu", index);
     SYNC(m->ctx);
-    m->size = number(m->script);
+    m->size = number(m->file);
     m->superstep = 0;
     m->arenas[0] = malloc(m->size);
     m->arenas[1] = allocate(m, m->size);
@@ -57,11 +57,11 @@ static void begin(struct machine *m) {
 }
 
 static void issue(struct machine *m, bool is_put) {
-    lpf_pid_t issuer = number(m->script), peer = number(m->script);
-    enum side side = number(m->script);
-    size_t size = number(m->script), count = number(m->script);
-    size_t here = number(m->script), here_offset = number(m->script), here_stride = number(m->script);
-    size_t there = number(m->script), there_offset = number(m->script), there_stride = number(m->script);
+    lpf_pid_t issuer = number(m->file), peer = number(m->file);
+    enum side side = number(m->file);
+    size_t size = number(m->file), count = number(m->file);
+    size_t here = number(m->file), here_offset = number(m->file), here_stride = number(m->file);
+    size_t there = number(m->file), there_offset = number(m->file), there_stride = number(m->file);
     if (issuer != m->s) return;
 
     lpf_memslot_t slot = side == GLOBAL  ? m->global[here]
@@ -91,7 +91,7 @@ static void end_superstep(struct machine *m, lpf_pid_t p) {
     register_retiring(m);
     SYNC(m->ctx);
     for (size_t i = 0; i < p * ARENAS; i++) {
-        uint64_t expected = number(m->script);
+        uint64_t expected = number(m->file);
         if (i / ARENAS == m->s && checksum(m->arenas[i % ARENAS], m->size) != expected)
             FAIL("wrong data: arena %zu of process %u, superstep %zu", i % ARENAS, m->s, m->superstep);
     }
@@ -107,7 +107,7 @@ static void end(struct machine *m) {
 }
 
 static void interpret(lpf_t ctx, lpf_pid_t s, lpf_pid_t p, FILE *script) {
-    struct machine m = {.ctx = ctx, .s = s, .script = script};
+    struct machine m = {.ctx = ctx, .s = s, .file = script};
     for (char command[8]; fscanf(script, "%7s", command) == 1;) {
         if (strcmp(command, "begin") == 0) begin(&m);
         else if (strcmp(command, "put") == 0) issue(&m, true);

@@ -9,6 +9,8 @@ macro_rules! twins {
     ($($name:ident: $error:literal,)*) => {$(
         #[test]
         fn $name() {
+            // A twin stays as close to its mistake as it can.
+            #[allow(clippy::clone_on_copy, clippy::unit_arg)]
             mod accepted {
                 include!(concat!("accepted/", stringify!($name), ".rs"));
 

@@ -16,6 +16,8 @@ use std::time::Duration;
 use std::{fmt, thread};
 
 const LONGEST_STOP: Duration = Duration::from_millis(50);
+/// What Open MPI's launcher says when it is continued.
+const ECHO: &str = ": Forwarding signal ";
 
 pub struct Havoc {
     seed: u32,
@@ -74,7 +76,8 @@ impl Havoc {
             let ended =
                 if self.has_load { under_load(|| job.wait(&[timeout])) } else { job.wait(&[timeout]) };
             is_over.store(true, Ordering::Relaxed);
-            ended
+            let Ended { status, log } = ended?;
+            Ok(Ended { status, log: log.split_inclusive('\n').filter(|line| !line.contains(ECHO)).collect() })
         })
     }
 }

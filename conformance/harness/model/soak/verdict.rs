@@ -16,7 +16,7 @@ const ORDERLY_STATUSES: [i32; 2] = [1, 134];
 
 /// The library's words, Rust's and the kernel's.
 static EXPLANATION: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"out of memory|memory allocation (of \d+ bytes )?failed|Cannot allocate memory").unwrap()
+    Regex::new(r"out of memory|memory allocation (of|failed)|Cannot allocate memory").unwrap()
 });
 /// An interpreter's report of the code that a call returned.
 static FAILED_CALL: LazyLock<Regex> =
