@@ -95,9 +95,8 @@ impl Bsmp {
         self.was_refused = false;
         self.traffic.fill(0);
         self.is_reading ^= succeeded;
-        if !self.is_reading {
-            self.mailbox.discard();
-        } else if succeeded {
+        // Nothing is sent while the object is read, so this also drops the messages when writing begins.
+        if succeeded {
             self.mailbox.publish(cx);
         }
     }

@@ -28,18 +28,14 @@ impl Mailbox {
     /// Replaces the messages by those that have arrived since. Returns whether there were or are any.
     #[inline(always)]
     pub fn publish(&mut self, cx: &mut Context) -> bool {
-        let arrived = cx.inbox(self.channel);
-        let changes = !(arrived.is_empty() && self.published.is_empty());
-        if changes {
-            self.discard();
-            std::mem::swap(&mut self.published, arrived);
-        }
-        changes
+        let had_any = !self.published.is_empty();
+        cx.renew_messages(self.channel, &mut self.published);
+        self.taken = 0;
+        had_any || !self.published.is_empty()
     }
 
     pub fn discard(&mut self) {
-        self.published.clear();
-        self.taken = 0;
+        (self.published, self.taken) = Default::default();
     }
 
     #[inline]

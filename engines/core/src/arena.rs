@@ -1,7 +1,7 @@
 //! Bump allocation upwards, so that data copied in one after the other is adjacent and can be merged.
 #![allow(unsafe_code)]
 
-use crate::{Error, Result, Span};
+use crate::{Block, Error, Result, Span};
 
 const FIRST_CHUNK: usize = 512;
 /// Chunks stop doubling here, which bounds the unused tail.
@@ -10,8 +10,10 @@ const LARGEST_STEP: usize = 64 << 20;
 /// Uninitialised space that stays where it is until [`Arena::clear`].
 #[derive(Debug, Default)]
 pub(crate) struct Arena {
-    /// Only their capacity is used.
-    chunks: Vec<Vec<u8>>,
+    /// They are used in this order, and again after each clearing.
+    chunks: Vec<Block>,
+    /// How many of them have been begun.
+    begun: usize,
     free: Span,
     /// Where the free space began after the last clearing.
     start: usize,
@@ -20,26 +22,48 @@ pub(crate) struct Arena {
 impl Arena {
     #[inline(always)]
     pub fn alloc(&mut self, len: usize, align: usize) -> Result<Span> {
-        let padding = self.free.addr.wrapping_neg() & (align - 1);
-        if self.free.get(padding, len).is_none() {
-            return self.alloc_in_new_chunk(len, align);
+        self.alloc_from(len, align, |_| None)
+    }
+
+    /// The same, with first call on the `preferred` memory if it needs more.
+    #[inline(always)]
+    pub fn alloc_from(
+        &mut self,
+        len: usize,
+        align: usize,
+        mut preferred: impl FnMut(usize) -> Option<Block>,
+    ) -> Result<Span> {
+        let padding = |free: Span| free.addr.wrapping_neg() & (align - 1);
+        if self.free.get(padding(self.free), len).is_none() {
+            self.begin_chunk(len, align, &mut preferred)?;
         }
-        self.free.take(padding);
+        self.free.take(padding(self.free));
         Ok(self.free.take(len))
     }
 
     #[cold]
-    fn alloc_in_new_chunk(&mut self, len: usize, align: usize) -> Result<Span> {
-        let step = self.capacity().clamp(FIRST_CHUNK, LARGEST_STEP);
-        let mut chunk = Vec::new();
-        chunk
-            .try_reserve_exact(len.saturating_add(align).max(step))
-            .map_err(|_| Error::out_of_memory(format_args!("a copy of {len} bytes")))?;
-        self.free = Span::new(chunk.as_mut_ptr(), chunk.capacity());
-        // The free space can never come back to this address.
-        self.start = usize::MAX;
-        self.chunks.push(chunk);
-        self.alloc(len, align)
+    fn begin_chunk(
+        &mut self,
+        len: usize,
+        align: usize,
+        preferred: &mut dyn FnMut(usize) -> Option<Block>,
+    ) -> Result {
+        let (needed, step) =
+            (len.saturating_add(align - 1), self.capacity().clamp(FIRST_CHUNK, LARGEST_STEP));
+        // Unused chunks that are too short go, or else ever longer data would pile them up.
+        self.begun -= usize::from(self.begun == 1 && self.free.addr == self.start);
+        (self.free, self.start) = (Span::default(), usize::MAX);
+        let too_short =
+            self.chunks[self.begun..].iter().take_while(|chunk| chunk.span().len < needed).count();
+        self.chunks.drain(self.begun..self.begun + too_short);
+        if self.begun == self.chunks.len() {
+            let chunk = preferred(needed.max(step)).or_else(|| Block::blank(needed.max(step)));
+            self.chunks
+                .push(chunk.ok_or_else(|| Error::out_of_memory(format_args!("a copy of {len} bytes")))?);
+        }
+        self.free = self.chunks[self.begun].span();
+        self.begun += 1;
+        Ok(())
     }
 
     /// # Safety
@@ -52,15 +76,12 @@ impl Arena {
         Ok(copy)
     }
 
-    pub fn holds(&self, memory: Span) -> bool {
-        self.chunks.iter().rev().any(|chunk| Span::new(chunk.as_ptr(), chunk.capacity()).overlaps(memory))
-    }
-
+    /// Of the chunks that have been begun.
     fn capacity(&self) -> usize {
-        self.chunks.iter().map(Vec::capacity).sum()
+        self.chunks[..self.begun].iter().map(|chunk| chunk.span().len).sum()
     }
 
-    /// Gives up all space, and keeps the largest chunk for what comes next. Returns how much was in use.
+    /// Gives up all space, and keeps the chunks for what comes next. Returns how much was in use.
     #[inline(always)]
     pub fn clear(&mut self) -> usize {
         if self.free.addr == self.start { 0 } else { self.reset() }
@@ -68,14 +89,39 @@ impl Arena {
 
     fn reset(&mut self) -> usize {
         let used = self.capacity() - self.free.len;
-        if self.chunks.len() > 1 {
-            self.chunks.sort_unstable_by_key(|chunk| std::cmp::Reverse(chunk.capacity()));
-            self.chunks.truncate(1);
-        }
-        if let Some(chunk) = self.chunks.first_mut() {
-            self.free = Span::new(chunk.as_mut_ptr(), chunk.capacity());
-        }
-        self.start = self.free.addr;
+        self.free = self.chunks.first().map_or(Span::default(), Block::span);
+        (self.begun, self.start) = (self.chunks.len().min(1), self.free.addr);
         used
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn held(arena: &Arena) -> usize {
+        arena.chunks.iter().map(|chunk| chunk.span().len).sum()
+    }
+
+    #[test]
+    fn the_same_requests_get_the_same_places_again() {
+        let mut arena = Arena::default();
+        let mut round = || {
+            arena.clear();
+            [100, 3000, 7, 50_000, 600].map(|len| arena.alloc(len, 8).unwrap())
+        };
+        let settled = (0..3).map(|_| round()).last().unwrap();
+        assert_eq!(round(), settled);
+    }
+
+    #[test]
+    fn ever_longer_requests_do_not_pile_chunks_up() {
+        let mut arena = Arena::default();
+        for len in (1000..100_000).step_by(1000) {
+            arena.clear();
+            arena.alloc(1, 1).unwrap();
+            arena.alloc(len, 64).unwrap();
+            assert!(held(&arena) < 2 * len + 2 * FIRST_CHUNK, "{} bytes are held for {len}", held(&arena));
+        }
     }
 }

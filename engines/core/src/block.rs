@@ -11,6 +11,8 @@ use crate::{Error, Result, Span};
 const ALIGN: usize = 64;
 /// From here on a mapping of its own is worth having: it is zeroed lazily and can use huge pages.
 const MAPPED_FROM: usize = 2 << 20;
+/// From here on glibc's heap maps fresh pages every time, and huge ones are then three times as quick to fill.
+const NEVER_REUSED_FROM: usize = 32 << 20;
 
 /// Memory that is freed when this value is dropped, and reached only by address until then.
 pub struct Block {
@@ -18,12 +20,19 @@ pub struct Block {
     _owner: Box<dyn Any>,
 }
 
+// SAFETY: the owner is only ever dropped, and is either `Send` or a vector of plain data.
+unsafe impl Send for Block {}
+// SAFETY: a shared block gives only its address.
+unsafe impl Sync for Block {}
+impl std::panic::UnwindSafe for Block {}
+impl std::panic::RefUnwindSafe for Block {}
+
 impl Block {
     /// Wraps memory that `owner` frees when it is dropped.
     ///
     /// # Safety
     /// Until then `span` is initialised, readable and writable, and reached only through the block.
-    pub unsafe fn from_owner(span: Span, owner: impl Any) -> Self {
+    pub unsafe fn from_owner(span: Span, owner: impl Any + Send) -> Self {
         Self { span, _owner: Box::new(owner) }
     }
 
@@ -46,6 +55,16 @@ impl Block {
             Self::from_vec(bytemuck::try_zeroed_vec::<u8>(len + ALIGN).map_err(|()| no_memory())?);
         block.span = Span { addr: block.span.addr.next_multiple_of(ALIGN), len };
         Ok(block)
+    }
+
+    /// Memory that must be written before it is read.
+    pub(crate) fn blank(len: usize) -> Option<Self> {
+        if len >= NEVER_REUSED_FROM {
+            return Self::zeroed(len).ok();
+        }
+        let mut room = Vec::<u8>::new();
+        room.try_reserve_exact(len).ok()?;
+        Some(Self { span: Span::new(room.as_mut_ptr(), len), _owner: Box::new(room) })
     }
 
     /// Where the memory is.

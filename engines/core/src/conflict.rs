@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use crate::queue::{List, Queue};
+use crate::lanes::List;
+use crate::queue::Queue;
 use crate::slots::Slots;
 use crate::wire::{Kind, Run};
 use crate::{Error, ErrorKind, Pid, Result, Span};
@@ -79,11 +80,8 @@ pub(crate) fn check<'a>(
     let mut accesses = Vec::new();
     for (peer, lane) in queue.lanes() {
         for (list, writes) in [(List::Sends, false), (List::Gets, true), (List::Expects, true)] {
-            accesses.extend(lane.list(list).iter().map(|own| Access {
-                span: own.span(),
-                writes,
-                by: Party { own: true, peer },
-            }));
+            let places = lane.tape(list).runs().flat_map(|queued| queued.places());
+            accesses.extend(places.map(|(_, span)| Access { span, writes, by: Party { own: true, peer } }));
         }
     }
     for (peer, mut letter) in letters {

@@ -1,6 +1,7 @@
 //! One process's state in one section.
 
 use std::io::Write;
+use std::rc::Rc;
 
 use crate::agreement::Agreement;
 use crate::courier::Courier;
@@ -10,7 +11,9 @@ use crate::queue::Queue;
 use crate::shortcut::Shortcut;
 use crate::slots::Slots;
 use crate::superstep::Transit;
-use crate::{Capacities, Channel, Error, ErrorKind, Inbox, Observer, Pid, Result, Transport, TransportError};
+use crate::{
+    Capacities, Channel, Error, ErrorKind, Inbox, Inspector, Observer, Pid, Result, Transport, TransportError,
+};
 
 /// The language that a context serves, which decides how faults are told.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,6 +51,7 @@ pub struct Context {
     pub(crate) inboxes: Inboxes,
     pub(crate) transit: Transit,
     pub(crate) observer: Option<Box<dyn Observer>>,
+    pub(crate) inspector: Option<Rc<dyn Inspector>>,
     /// A nested section borrows it.
     pub(crate) courier: Option<Courier>,
     pub(crate) ledger: Ledger,
@@ -71,6 +75,7 @@ impl Context {
             inboxes: Inboxes::default(),
             transit: Transit::default(),
             observer: None,
+            inspector: None,
             engine: transport.name(),
             courier: Some(Courier::new(transport)),
             ledger: Ledger::default(),
@@ -148,6 +153,21 @@ impl Context {
     /// Takes the messages that have arrived on a channel.
     pub fn take_inbox(&mut self, channel: Channel) -> Inbox {
         self.inboxes.remove(&channel).unwrap_or_default()
+    }
+
+    /// Replaces `messages` by those that have arrived on a channel. Their room serves the next arrivals.
+    #[inline(always)]
+    pub fn renew_messages(&mut self, channel: Channel, messages: &mut Inbox) {
+        let arrived = self.inboxes.entry(channel).or_default();
+        if arrived.is_empty() && messages.is_empty() {
+            return;
+        }
+        self.transit.weigh(messages.clear());
+        std::mem::swap(messages, arrived);
+        if messages.is_empty() {
+            // Only the context gives a spike back, so no spare room stays with the caller.
+            *messages = Inbox::default();
+        }
     }
 
     /// The first fault, if there has been one.

@@ -18,13 +18,18 @@ pub struct Courier {
     pub incoming: Vec<Letter>,
     /// Letters that came in pieces, by sender.
     assembled: BTreeMap<Pid, Vec<u8>>,
+    /// Those of an earlier delivery, if they were asked to last.
+    set_aside: BTreeMap<Pid, Vec<u8>>,
+    /// Whether a delivery in pieces is under way.
+    is_assembling: bool,
 }
 
 impl Courier {
     /// Takes the transport over.
     pub fn new(transport: Box<dyn Transport>) -> Self {
         let (pid, limits) = (transport.pid(), transport.limits());
-        Self { transport, pid, limits, incoming: Vec::new(), assembled: BTreeMap::new() }
+        let (incoming, assembled, set_aside, is_assembling) = Default::default();
+        Self { transport, pid, limits, incoming, assembled, set_aside, is_assembling }
     }
 
     /// Delivers whole letters for a transport that is built on this one, and passes its flags on unread.
@@ -86,23 +91,29 @@ impl Courier {
             || total <= self.limits.total
                 && letters.iter().all(|letter| letter.bytes.len <= self.limits.letter);
         // SAFETY: the caller's promise, and `fits` checks the limits.
-        let seen = unsafe {
-            if fits { self.exchange(flags, letters) } else { self.deliver_in_pieces(flags, letters, None) }
-        }?;
-        self.finish_delivery(seen, flags, own)
+        unsafe {
+            if !fits || self.is_assembling {
+                return self.deliver_in_pieces(flags, letters, own);
+            }
+            let seen = self.exchange(flags, letters)?;
+            self.finish_delivery(seen, flags, own)
+        }
     }
 
     /// Makes a delivery of the latest exchange, in which this process sent all that it had.
+    ///
+    /// # Safety
+    /// `own` is readable, and `incoming` is as that exchange left it.
     #[inline(always)]
-    pub(crate) fn finish_delivery(
+    pub(crate) unsafe fn finish_delivery(
         &mut self,
-        mut seen: Flags,
+        seen: Flags,
         flags: Flags,
         own: Span,
     ) -> Result<Flags, TransportError> {
         if seen.has(Flags::MORE) {
-            // SAFETY: there are no letters.
-            seen = unsafe { self.deliver_in_pieces(flags, &[], Some(seen)) }?;
+            // SAFETY: the caller's promise.
+            return unsafe { self.await_pieces(flags, own) };
         }
         if own.len > 0 || self.incoming.len() > 1 {
             self.sort_in(own);
@@ -116,7 +127,41 @@ impl Courier {
         self.incoming.sort_unstable_by_key(|letter| letter.peer);
     }
 
-    /// Repeats the exchange while anyone has more. `first` holds the flags of one already made.
+    /// # Safety
+    /// As for [`Courier::finish_delivery`].
+    #[cold]
+    unsafe fn await_pieces(&mut self, flags: Flags, own: Span) -> Result<Flags, TransportError> {
+        self.start_assembling();
+        // SAFETY: the caller's promise, and there are no letters.
+        unsafe {
+            self.assemble_incoming()?;
+            self.deliver_in_pieces(flags, &[], own)
+        }
+    }
+
+    /// Sends the first parts of letters, which go on in the next call of this or in the delivery.
+    ///
+    /// # Safety
+    /// The letters are readable.
+    pub(crate) unsafe fn forward(
+        &mut self,
+        flags: Flags,
+        letters: &[Letter],
+        own: Span,
+    ) -> Result<(), TransportError> {
+        self.start_assembling();
+        // SAFETY: the caller's promise.
+        unsafe {
+            append(self.assembled.entry(self.pid).or_default(), own)?;
+            let mut unsent = letters.to_vec();
+            while !unsent.is_empty() {
+                self.exchange_pieces(flags | Flags::MORE, &mut unsent)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Repeats the exchange while anyone has more.
     ///
     /// # Safety
     /// The letters are readable.
@@ -125,40 +170,70 @@ impl Courier {
         &mut self,
         flags: Flags,
         letters: &[Letter],
-        mut first: Option<Flags>,
+        mut own: Span,
     ) -> Result<Flags, TransportError> {
-        self.assembled.values_mut().for_each(Vec::clear);
-        let (mut unsent, mut pieces) = (letters.to_vec(), Vec::new());
+        self.start_assembling();
+        self.is_assembling = false;
+        let mut unsent = letters.to_vec();
         let seen = loop {
-            let seen = match first.take() {
-                Some(seen) => seen,
-                None => {
-                    let mut room = self.limits.total;
-                    pieces.clear();
-                    unsent.retain_mut(|letter| {
-                        let bytes = letter.bytes.take(room.min(self.limits.letter));
-                        room -= bytes.len;
-                        pieces.extend((bytes.len > 0).then_some(Letter { peer: letter.peer, bytes }));
-                        letter.bytes.len > 0
-                    });
-                    // SAFETY: parts of the caller's letters, cut to the limits.
-                    unsafe { self.exchange(flags | Flags::MORE.when(!unsent.is_empty()), &pieces) }?
-                }
-            };
-            for letter in &self.incoming {
-                let whole = self.assembled.entry(letter.peer).or_default();
-                whole.try_reserve(letter.bytes.len).map_err(|_| "out of memory for the peers' requests")?;
-                // SAFETY: delivered by the latest exchange.
-                whole.extend_from_slice(unsafe { letter.bytes.bytes() });
-            }
+            // SAFETY: the caller's promise.
+            let seen = unsafe { self.exchange_pieces(flags, &mut unsent) }?;
             if !seen.has(Flags::MORE) {
                 break seen;
             }
         };
+        if let Some(begun) = self.assembled.get_mut(&self.pid).filter(|begun| !begun.is_empty()) {
+            // SAFETY: the caller's promise.
+            unsafe { append(begun, std::mem::take(&mut own)) }?;
+        }
         self.incoming.clear();
         let wholes = self.assembled.iter().filter(|(_, whole)| !whole.is_empty());
         self.incoming.extend(wholes.map(|(&peer, whole)| Letter { peer, bytes: Span::of(whole) }));
+        self.sort_in(own);
         Ok(seen | Flags::PIECES)
+    }
+
+    fn start_assembling(&mut self) {
+        if !std::mem::replace(&mut self.is_assembling, true) {
+            self.assembled.values_mut().for_each(Vec::clear);
+        }
+    }
+
+    /// One exchange, with as much of the letters as the limits allow.
+    ///
+    /// # Safety
+    /// The letters are readable.
+    unsafe fn exchange_pieces(
+        &mut self,
+        flags: Flags,
+        unsent: &mut Vec<Letter>,
+    ) -> Result<Flags, TransportError> {
+        let (mut room, mut pieces) = (self.limits.total, Vec::new());
+        unsent.retain_mut(|letter| {
+            let bytes = letter.bytes.take(room.min(self.limits.letter));
+            room -= bytes.len;
+            pieces.extend((bytes.len > 0).then_some(Letter { peer: letter.peer, bytes }));
+            letter.bytes.len > 0
+        });
+        // SAFETY: parts of the caller's letters, cut to the limits. That exchange is then the latest.
+        unsafe {
+            let seen = self.exchange(flags | Flags::MORE.when(!unsent.is_empty()), &pieces)?;
+            self.assemble_incoming().map(|()| seen)
+        }
+    }
+
+    /// # Safety
+    /// The latest exchange has filled `incoming`.
+    unsafe fn assemble_incoming(&mut self) -> Result<(), TransportError> {
+        // SAFETY: the caller's promise.
+        self.incoming
+            .iter()
+            .try_for_each(|it| unsafe { append(self.assembled.entry(it.peer).or_default(), it.bytes) })
+    }
+
+    /// Keeps the letters of the latest delivery, which came in pieces, valid until this is next called.
+    pub(crate) fn set_letters_aside(&mut self) {
+        std::mem::swap(&mut self.assembled, &mut self.set_aside);
     }
 
     /// Delivers the protocol's own letters, at most one a peer, and returns copies of those received.
@@ -184,5 +259,15 @@ impl Courier {
     pub(crate) fn give_back_memory(&mut self) {
         self.incoming.clear();
         self.assembled.clear();
+        self.set_aside.clear();
     }
+}
+
+/// # Safety
+/// `piece` is readable.
+unsafe fn append(whole: &mut Vec<u8>, piece: Span) -> Result<(), TransportError> {
+    whole.try_reserve(piece.len).map_err(|_| "out of memory for the peers' requests")?;
+    // SAFETY: the caller's promise.
+    whole.extend_from_slice(unsafe { piece.bytes() });
+    Ok(())
 }

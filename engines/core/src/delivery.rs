@@ -4,9 +4,12 @@
 use rustc_hash::FxHashMap;
 
 use crate::landing::Landing;
-use crate::queue::{List, Queue, Request};
+use crate::lanes::List;
+use crate::queue::Queue;
+use crate::scatter::{ANYWHERE, scatter_by_len};
 use crate::slots::{Holder, NO_HOLDER, Slots};
 use crate::span::with_constant_len;
+use crate::tape::Queued;
 use crate::wire::{self, Kind, Run, Ticket};
 use crate::{Channel, Error, ErrorKind, Inbox, Letter, Loan, Pid, Result, Span, Transport};
 
@@ -20,6 +23,7 @@ pub(crate) struct Delivery<'a> {
     pub slots: &'a Slots,
     pub landing: &'a mut Landing,
     pub transport: &'a mut dyn Transport,
+    pub pid: Pid,
     /// Whether the flags have announced loans. Otherwise nobody would pull or release one.
     pub has_loans: bool,
     /// The first fault.
@@ -38,14 +42,13 @@ impl Delivery<'_> {
                 lane.replies = letter.bytes;
             }
         }
-        queue.for_gets(|owner, gets, replies| {
-            // SAFETY: the caller's promise.
-            unsafe {
-                let mut rest = replies.bytes();
-                gets.iter().for_each(|get| rest = self.land_reply(owner, get, rest));
-                *replies = Span::of(rest);
-            }
-        });
+        queue.for_gets(
+            #[inline(always)]
+            |owner, gets, replies| {
+                // SAFETY: the caller's promise.
+                unsafe { *replies = Span::of(self.land_gets(owner, gets, replies.bytes())) }
+            },
+        );
         for letter in replies {
             if queue.lane_mut(letter.peer).is_none_or(|lane| std::mem::take(&mut lane.replies).len > 0) {
                 self.reject(letter.peer);
@@ -53,20 +56,38 @@ impl Delivery<'_> {
         }
     }
 
-    /// Returns the replies after this one.
+    /// Returns the replies after theirs.
     ///
     /// # Safety
     /// As for [`Delivery::land_replies`].
     #[inline(always)]
-    unsafe fn land_reply<'r>(&mut self, owner: Pid, get: &Request, mut replies: &'r [u8]) -> &'r [u8] {
-        let len = get.len as usize;
-        let lent = len >= Loan::MIN_LEN && replies.split_off_first() == Some(&wire::REPLY_LENT);
-        let Some(payload) = replies.split_off(..if lent { size_of::<Ticket>() } else { len }) else {
-            self.reject(owner);
-            return &[];
-        };
+    unsafe fn land_gets<'r>(&mut self, owner: Pid, gets: Queued, mut replies: &'r [u8]) -> &'r [u8] {
+        let len = gets.run.len;
         // SAFETY: the caller's promise.
-        unsafe { self.land(owner, lent, payload, len, Some((get.local, get.holder))) };
+        unsafe {
+            if len < Loan::MIN_LEN
+                && self.landing.is_idle()
+                && let Some((these, rest)) = replies.split_at_checked(gets.count() * len)
+            {
+                let places = || gets.places().map(|(_, into)| into.addr);
+                scatter_by_len(
+                    len,
+                    gets.count(),
+                    ANYWHERE,
+                    #[inline(always)]
+                    |len| places().zip(these.chunks_exact(len)),
+                );
+                return rest;
+            }
+            for (_, into) in gets.places() {
+                let lent = len >= Loan::MIN_LEN && replies.split_off_first() == Some(&wire::REPLY_LENT);
+                let Some(payload) = replies.split_off(..if lent { size_of::<Ticket>() } else { len }) else {
+                    self.reject(owner);
+                    return &[];
+                };
+                self.land(owner, lent, payload, len, Some((into.addr, gets.holder)));
+            }
+        }
         replies
     }
 
@@ -107,11 +128,18 @@ impl Delivery<'_> {
         {
             // SAFETY: nobody reads the slot, and the caller vouches for what the letter names in it.
             let all_in_range = unsafe {
-                match run.len {
-                    8 => scatter_words::<8>(run, slot.area),
-                    4 => scatter_words::<4>(run, slot.area),
-                    len => scatter(run.items_of(len), slot.area),
-                }
+                let count = with_constant_len(
+                    run.len,
+                    #[inline(always)]
+                    |len| run.count_of(len),
+                );
+                scatter_by_len(
+                    run.len,
+                    count,
+                    slot.area,
+                    #[inline(always)]
+                    |len| run.items_of(len),
+                )
             };
             if all_in_range {
                 return;
@@ -143,8 +171,8 @@ impl Delivery<'_> {
         for (_, payload) in run.items() {
             let expected = queue.next_expect(from);
             let into = match expected {
-                Some(into) if into.span().len == run.len => Some((into.local, into.holder)),
-                _ => self.accept(Err(unexpected(from, run.len, expected.map_or(0, |into| into.span().len)))),
+                Some((into, holder)) if into.len == run.len => Some((into.addr, holder)),
+                _ => self.accept(Err(unexpected(from, run.len, expected.map_or(0, |(into, _)| into.len)))),
             };
             // SAFETY: the expect names exactly this many bytes.
             unsafe { self.land(from, run.target.is_lent(), payload, run.len, into) };
@@ -158,17 +186,26 @@ impl Delivery<'_> {
     unsafe fn land_messages(&mut self, from: Pid, run: &Run, inboxes: &mut Inboxes, unfilled: &mut Span) {
         let inbox = inboxes.entry(run.target.channel()).or_default();
         let (tag, is_inline) = (run.target.tag(), !run.target.is_lent());
+        if run.is_varied() {
+            for (_, data) in run.items() {
+                let space = self.accept(inbox.admit(from, tag, data.len(), 1)).and_then(|mut it| it.next());
+                // SAFETY: the space is fresh, so nothing lent or planned overlaps it.
+                space.into_iter().for_each(|into| unsafe { Span::of(data).copy_to(into.addr) });
+            }
+            return;
+        }
         // The usual run holds whole messages, which get their space in one go.
-        if is_inline && run.items().all(|(total, _)| total == run.len) {
-            let Some(spaces) = self.accept(inbox.admit(from, tag, run.len, run.count)) else { return };
+        if is_inline && run.items_of(run.len).all(|(total, _)| total == run.len) {
             with_constant_len(
                 run.len,
                 #[inline(always)]
                 |len| {
-                    // SAFETY: the space is fresh, so nothing lent or planned overlaps it.
-                    run.items_of(len)
-                        .zip(spaces)
-                        .for_each(|((_, data), into)| unsafe { Span::of(data).copy_to(into.addr) });
+                    let spaces = self.accept(inbox.admit(from, tag, len, run.count_of(len)));
+                    for ((_, data), into) in run.items_of(len).zip(spaces?) {
+                        // SAFETY: as above.
+                        unsafe { Span::of(data).copy_to(into.addr) };
+                    }
+                    Some(())
                 },
             );
             return;
@@ -223,7 +260,7 @@ impl Delivery<'_> {
         if lent {
             let loan = Ticket::read(payload, from, len);
             let mapped = match loan.key {
-                _ if from == self.transport.pid() => Some(loan.span.addr),
+                _ if from == self.pid => Some(loan.span.addr),
                 _ if !self.has_loans || loan.span.addr.checked_add(len).is_none() => {
                     return self.reject(from);
                 }
@@ -247,8 +284,8 @@ impl Delivery<'_> {
     #[cold]
     pub fn report_unmet(mut self, queue: &Queue) {
         for (peer, lane) in queue.lanes() {
-            if let Some(unmet) = lane.list(List::Expects).get(lane.met) {
-                self.accept::<()>(Err(unexpected(peer, 0, unmet.len as usize)));
+            if let Some(unmet) = lane.tape(List::Expects).read_on(&mut { lane.unmet }, 1) {
+                self.accept::<()>(Err(unexpected(peer, 0, unmet.run.len)));
             }
         }
     }
@@ -262,41 +299,6 @@ impl Delivery<'_> {
     #[inline(always)]
     fn accept<T>(&mut self, result: Result<T>) -> Option<T> {
         result.map_err(|error| _ = self.fault.get_or_insert(error)).ok()
-    }
-}
-
-/// Writes each item at its offset in `area`, in order. Returns false, part of the way, if one is out of range.
-///
-/// # Safety
-/// The bytes that the items name in the area are writable.
-#[inline(always)]
-unsafe fn scatter<'a>(mut items: impl Iterator<Item = (usize, &'a [u8])>, area: Span) -> bool {
-    items.all(|(offset, data)| {
-        // SAFETY: the range lies in the area.
-        area.get(offset, data.len()).map(|into| unsafe { Span::of(data).copy_to(into.addr) }).is_some()
-    })
-}
-
-/// The same for items of `N` bytes. It reads four before it writes any: where loads may not pass stores of
-/// unknown address, as on virtual machines that guard against store bypass, each would wait for the last.
-///
-/// # Safety
-/// As for [`scatter`].
-#[inline(always)]
-unsafe fn scatter_words<const N: usize>(run: &Run, area: Span) -> bool {
-    let mut items = run.items_of(N);
-    // SAFETY: the caller's promise.
-    unsafe {
-        for _ in 0..run.count / 4 {
-            let batch: [(usize, [u8; N]); 4] = std::array::from_fn(|_| {
-                let (offset, data) = items.next().expect("a run has its count of items");
-                (offset, data.try_into().expect("items are N bytes long"))
-            });
-            if !scatter(batch.iter().map(|(offset, data)| (*offset, &data[..])), area) {
-                return false;
-            }
-        }
-        scatter(items, area)
     }
 }
 

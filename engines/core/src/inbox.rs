@@ -76,11 +76,12 @@ impl Inbox {
         Message { from, tag, bytes: unsafe { bytes.bytes() } }
     }
 
-    /// Drops all messages, and keeps their room for the next ones.
+    /// Drops all messages, and keeps their room for the next ones. Returns how much of it they took.
     #[inline]
-    pub fn clear(&mut self) {
+    pub fn clear(&mut self) -> usize {
+        let held = size_of_val(&self.entries[..]) + self.storage.clear();
         self.entries.clear();
-        self.storage.clear();
+        held
     }
 
     /// Adds `count` messages of `len` bytes, and returns their spaces for the caller to fill.

@@ -1,6 +1,6 @@
 //! A checker's view of a context: it hears of every slot, request and sync, whichever library made it.
 //!
-//! A context without one pays a branch per sync and per registration, and none per request.
+//! A context without one pays a branch per sync, per registration and per request off the shortcut.
 
 use std::rc::Rc;
 
@@ -58,7 +58,7 @@ impl Context {
     /// Has `inspector` told about everything from now on. A nested section does not inherit it.
     pub fn inspect(&mut self, inspector: Rc<dyn Inspector>) {
         self.shortcuts = [Shortcut::NONE; 2];
-        self.queue.set_inspector(Some(inspector));
+        self.inspector = Some(inspector);
     }
 
     /// The latest reservations that succeeded.

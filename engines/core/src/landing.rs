@@ -8,12 +8,13 @@
 use std::collections::BTreeMap;
 
 use crate::arena::Arena;
+use crate::lent::Lent;
 use crate::{Anchor, Loan, Pull, Result, Span};
 
 #[derive(Debug, Default)]
 pub(crate) struct Landing {
-    /// Sorted, and neither overlapping nor touching.
-    lent: Vec<Span>,
+    /// Complete before the first write.
+    pub lent: Lent,
     /// Disjoint, by the address of their destination.
     planned: BTreeMap<usize, Pull>,
     borrowed: Vec<Loan>,
@@ -23,16 +24,6 @@ pub(crate) struct Landing {
 }
 
 impl Landing {
-    /// States what is still being read. It comes before the first write.
-    pub fn protect(&mut self, lent: impl Iterator<Item = Span>) {
-        self.lent.extend(lent);
-        Span::merge(&mut self.lent);
-    }
-
-    pub fn is_lent(&self, span: Span) -> bool {
-        self.lent_within(span).first().is_some_and(|lent| lent.addr <= span.addr && span.end() <= lent.end())
-    }
-
     pub fn borrowed(&self) -> &[Loan] {
         &self.borrowed
     }
@@ -44,13 +35,14 @@ impl Landing {
 
     /// Whether writes within `area` may simply be copied.
     #[inline(always)]
-    pub fn is_clear(&self, area: Span) -> bool {
-        self.is_idle() || self.lent_within(area).is_empty() && self.last_planned_within(area).is_none()
+    pub fn is_clear(&mut self, area: Span) -> bool {
+        self.is_far_from(area)
+            || self.lent.within(area).is_empty() && self.last_planned_within(area).is_none()
     }
 
-    fn lent_within(&self, area: Span) -> &[Span] {
-        let from = &self.lent[self.lent.partition_point(|lent| lent.end() <= area.addr)..];
-        &from[..from.partition_point(|lent| lent.addr < area.end())]
+    #[inline(always)]
+    fn is_far_from(&self, area: Span) -> bool {
+        self.planned.is_empty() && self.lent.is_far_from(area)
     }
 
     fn last_planned_within(&self, area: Span) -> Option<Pull> {
@@ -65,12 +57,12 @@ impl Landing {
     ///
     /// # Safety
     /// The source is readable now, and the destination writable until [`Landing::finish`]. If the source
-    /// is the process's own memory, it is among what [`Landing::protect`] was given.
+    /// is the process's own memory, it is among what is lent.
     #[inline(always)]
     pub unsafe fn write(&mut self, source: Span, to: usize) -> Result {
         // SAFETY: the caller's promise. A clear destination is not lent, so it is not the source either.
         unsafe {
-            if self.is_idle() {
+            if self.is_far_from(Span { addr: to, ..source }) {
                 source.copy_to(to);
                 return Ok(());
             }
@@ -83,7 +75,7 @@ impl Landing {
     unsafe fn write_around_loans(&mut self, mut source: Span, to: usize) -> Result {
         let into = Span { addr: to, len: source.len };
         self.cut_planned(into);
-        for (part, is_lent) in parts(&self.lent, into) {
+        for (part, is_lent) in self.lent.parts(into) {
             let data = source.take(part.len);
             // SAFETY: the caller's promise; only bytes that nobody reads are written now.
             unsafe {
@@ -126,7 +118,7 @@ impl Landing {
     /// Moves the planned pulls to `pulls`, with every part that falls in a lent range sent to spare memory.
     pub fn take_pulls(&mut self, pulls: &mut Vec<Pull>) -> Result {
         while let Some((start, pull)) = self.planned.pop_first() {
-            for (part, is_lent) in parts(&self.lent, pull.into) {
+            for (part, is_lent) in self.lent.parts(pull.into) {
                 let into = if is_lent { self.spare.alloc(part.len, 1)? } else { part };
                 self.deferred.extend(is_lent.then_some((into, part.addr)));
                 let anchor = if is_lent { Anchor::NONE } else { pull.anchor };
@@ -152,18 +144,4 @@ impl Landing {
         }
         self.spare.clear()
     }
-}
-
-/// Cuts `area` at the edges of the sorted `lent` ranges, and says of each part whether it is lent.
-fn parts(lent: &[Span], mut area: Span) -> impl Iterator<Item = (Span, bool)> {
-    let mut lent = &lent[lent.partition_point(|lent| lent.end() <= area.addr)..];
-    std::iter::from_fn(move || match lent {
-        _ if area.len == 0 => None,
-        [next, rest @ ..] if next.addr <= area.addr => {
-            lent = rest;
-            Some((area.take(next.end() - area.addr), true))
-        }
-        [next, ..] => Some((area.take(next.addr - area.addr), false)),
-        [] => Some((area.take(area.len), false)),
-    })
 }

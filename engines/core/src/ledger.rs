@@ -70,7 +70,7 @@ impl Context {
         if scope == Scope::Global {
             self.agreement.register(element);
         }
-        if let Some(inspector) = self.queue.inspector() {
+        if let Some(inspector) = &self.inspector {
             inspector.registered(id, area.len);
         }
         self.ledger.overlapping(area).for_each(|(_, entry)| entry.covers += 1);
@@ -93,7 +93,7 @@ impl Context {
             let lost = match unsafe { self.queue.detach(slot.holder) } {
                 Ok(None) => None,
                 Ok(Some((peer, write))) => {
-                    let range = slot.describe(write.local - slot.area.addr, write.len as usize);
+                    let range = slot.describe(write.addr - slot.area.addr, write.len);
                     let text = format_args!(
                         "data from process {peer} is due in {range}, which has been deregistered"
                     );
@@ -125,7 +125,7 @@ impl Context {
 
     fn remove_slot(&mut self, id: SlotId) {
         self.shortcuts = [Shortcut::NONE; 2];
-        if let Some(inspector) = self.queue.inspector()
+        if let Some(inspector) = &self.inspector
             && let Some(slot) = self.slots.get(id)
         {
             inspector.removed(id, Hold(slot.holder));

@@ -2,7 +2,7 @@
 //!
 //! A context without one pays one branch per sync.
 
-use crate::queue::List;
+use crate::lanes::List;
 use crate::{Context, Flags, Pid};
 
 /// Is told when a process waits for its peers. It follows the process into nested sections.
@@ -72,7 +72,7 @@ impl Context {
     /// What the queued requests will move. It takes O(requests).
     pub fn traffic(&self) -> impl Iterator<Item = Traffic> {
         self.queue.lanes().map(|(peer, lane)| {
-            let bytes = |list| lane.list(list).iter().map(|request| u64::from(request.len)).sum();
+            let bytes = |list| lane.tape(list).runs().map(|queued| queued.volume() as u64).sum();
             Traffic { peer, sent: bytes(List::Sends), fetched: bytes(List::Gets) }
         })
     }

@@ -1,116 +1,46 @@
-//! The requests of the current superstep, in a private list per peer.
+//! The requests of the current superstep.
 #![allow(unsafe_code)]
-
-use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
 use crate::arena::Arena;
-use crate::slots::{Holder, NO_HOLDER};
+use crate::lanes::{LISTS, Lane, Lanes, List};
+use crate::slots::{COPIED, Holder, NO_HOLDER};
+use crate::tape::{Followed, LONGEST_ENTRY, Queued, Request, Tape};
 use crate::wire::{Kind, Target};
-use crate::{Error, Hold, Inspector, Loan, Pid, Result, Span};
+use crate::{Error, Loan, Pid, Result, Span};
 
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Request {
-    /// The address of this process's side.
-    pub local: usize,
-    /// The offset on the other side. The first piece of a message has the message's length here.
-    pub offset: usize,
-    pub target: Target,
-    pub len: u32,
-    /// The slot that `local` lies in.
-    pub holder: Holder,
-}
-
-impl Request {
-    #[inline(always)]
-    pub fn span(&self) -> Span {
-        Span { addr: self.local, len: self.len as usize }
-    }
-
-    /// Grows by `next` if that continues this request on both sides.
-    #[inline(always)]
-    fn absorb(&mut self, next: &Self) -> bool {
-        let len = self.len as usize;
-        let continues = self.offset + len == next.offset
-            && self.local + len == next.local
-            && self.target == next.target
-            && self.holder == next.holder
-            && len + next.len as usize <= Loan::MAX_LEN;
-        if continues {
-            self.len += next.len;
-        }
-        continues
-    }
-}
-
-/// The lists of a lane.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum List {
-    /// Puts, posts and messages: everything that reads local memory.
-    Sends,
-    Gets,
-    /// Where the peer's posts go.
-    Expects,
-}
-
-const LISTS: [List; 3] = [List::Sends, List::Gets, List::Expects];
-
-/// The requests that concern one peer.
-#[derive(Debug, Default)]
-pub(crate) struct Lane {
-    lists: [Vec<Request>; 3],
-    /// How much of each list the index of holders covers.
-    indexed: [usize; 3],
-    active: bool,
-    /// During a sync: the peer's replies that have not landed yet.
-    pub replies: Span,
-    /// During a sync: how many expects the peer has met.
-    pub met: usize,
-}
-
-impl Lane {
-    #[inline(always)]
-    pub fn list(&self, list: List) -> &[Request] {
-        &self.lists[list as usize]
-    }
-}
-
-/// Where a request stands in the queue.
+/// Where a run stands in the queue.
 #[derive(Clone, Copy, Debug)]
 struct Position {
     peer: Pid,
     list: List,
-    index: usize,
+    run: usize,
 }
 
 pub(crate) struct Queue {
-    /// By peer, up to the highest one used so far. Not boxed, since each load on the way to a list delays a put.
-    lanes: Vec<Lane>,
+    lanes: Lanes,
     nprocs: usize,
     /// The peers whose lanes are in use.
     active: Vec<Pid>,
-    /// Gets land in the order issued, so this notes each stretch of them that went to one peer.
-    get_order: Vec<(Pid, std::ops::Range<usize>)>,
-    /// Sources that were copied at the call, or when their slot was deregistered.
+    /// The owner of each get, since they land in the order issued.
+    get_order: Vec<Pid>,
+    /// Long sources that were copied at the call, and any whose slot was deregistered.
     pub copies: Arena,
     /// Built only when a slot goes while requests are queued.
     by_holder: FxHashMap<Holder, Vec<Position>>,
-    /// The user's reservation, for the first list that outgrows its own room.
-    reserved: Vec<Request>,
+    /// The user's reservation, for the first tape that outgrows its own room.
+    reserved: Vec<u8>,
     /// Whether a request names the user's memory without a slot.
     pub has_unregistered: bool,
     /// The number of expects that no post has met yet.
     pub unmet: usize,
-    /// Requests of this length or more take the general path, which is where an inspector hears of them.
-    general_from: usize,
-    inspector: Option<Rc<dyn Inspector>>,
 }
 
 impl Queue {
     pub fn new(nprocs: Pid) -> Self {
         Self {
-            lanes: Vec::new(),
+            lanes: Lanes::default(),
             nprocs: nprocs as usize,
             active: Vec::new(),
             get_order: Vec::new(),
@@ -119,23 +49,12 @@ impl Queue {
             reserved: Vec::new(),
             has_unregistered: false,
             unmet: 0,
-            general_from: Loan::MAX_LEN + 1,
-            inspector: None,
         }
     }
 
-    #[inline(always)]
-    pub fn inspector(&self) -> Option<&Rc<dyn Inspector>> {
-        self.inspector.as_ref()
-    }
-
-    pub fn set_inspector(&mut self, inspector: Option<Rc<dyn Inspector>>) {
-        self.general_from = if inspector.is_some() { 0 } else { Loan::MAX_LEN + 1 };
-        self.inspector = inspector;
-    }
-
     pub fn reserve(&mut self, requests: usize) -> Result {
-        self.reserved.try_reserve_exact(requests).map_err(|_| no_room(requests))
+        let reserved = self.reserved.try_reserve_exact(requests.saturating_mul(LONGEST_ENTRY));
+        reserved.map_err(|_| Error::out_of_memory(format_args!("{requests} requests")))
     }
 
     #[inline(always)]
@@ -150,30 +69,40 @@ impl Queue {
 
     #[inline]
     pub fn lanes(&self) -> impl Iterator<Item = (Pid, &Lane)> {
-        self.active.iter().filter_map(|&peer| Some((peer, self.lanes.get(peer as usize)?)))
+        self.active.iter().filter_map(|&peer| Some((peer, self.lanes.get(peer)?)))
     }
 
     #[inline]
     pub fn lane_mut(&mut self, peer: Pid) -> Option<&mut Lane> {
-        self.lanes.get_mut(peer as usize)
+        self.lanes.get_mut(peer)
     }
 
-    /// The expect that the next post of `peer` meets.
+    /// The place for the next post of `peer`, and the slot that it was named through.
     #[inline(always)]
-    pub fn next_expect(&mut self, peer: Pid) -> Option<Request> {
-        let lane = self.lane_mut(peer)?;
-        let expect = *lane.list(List::Expects).get(lane.met)?;
-        lane.met += 1;
+    pub fn next_expect(&mut self, peer: Pid) -> Option<(Span, Holder)> {
+        let Lane { tapes, unmet, .. } = self.lanes.get_mut(peer)?;
+        let expect = tapes[List::Expects as usize].read_on(unmet, 1)?;
         self.unmet -= 1;
-        Some(expect)
+        expect.places().next().map(|(_, place)| (place, expect.holder))
     }
 
-    /// Calls `land` on each stretch of gets to one peer, in the order issued, with that peer's replies.
-    #[inline]
-    pub fn for_gets(&mut self, mut land: impl FnMut(Pid, &[Request], &mut Span)) {
-        for (peer, stretch) in &self.get_order {
-            if let Some(lane) = self.lanes.get_mut(*peer as usize) {
-                land(*peer, &lane.lists[List::Gets as usize][stretch.clone()], &mut lane.replies);
+    /// Calls `land` on the gets in the order issued, some alike ones at a time, with their owner's replies.
+    #[inline(always)]
+    pub fn for_gets(&mut self, mut land: impl FnMut(Pid, Queued, &mut Span)) {
+        let mut order = &self.get_order[..];
+        while let Some(&owner) = order.first() {
+            let mut count = if self.active.len() == 1 {
+                order.len()
+            } else {
+                order.iter().take_while(|&&other| other == owner).count()
+            };
+            order = &order[count..];
+            let Some(Lane { tapes, unanswered, replies, .. }) = self.lanes.get_mut(owner) else { continue };
+            while count > 0
+                && let Some(gets) = tapes[List::Gets as usize].read_on(unanswered, count)
+            {
+                count -= gets.count();
+                land(owner, gets, replies);
             }
         }
     }
@@ -190,7 +119,7 @@ impl Queue {
         offset: usize,
     ) -> Result {
         let request = Request { local: local.addr, offset, target, len: local.len as u32, holder };
-        if local.len < self.general_from
+        if local.len <= Loan::MAX_LEN
             && (self.try_follow(peer, list, request) || self.try_start(peer, list, request))
         {
             return Ok(());
@@ -201,113 +130,136 @@ impl Queue {
     /// Adds a request behind others like it, if that needs no allocation. It makes no call.
     #[inline(always)]
     pub fn try_follow(&mut self, peer: Pid, list: List, request: Request) -> bool {
-        let Some(lane) = self.lanes.get_mut(peer as usize) else { return false };
-        let requests = &mut lane.lists[list as usize];
-        let continues = list != List::Gets || self.get_order.last().is_some_and(|last| last.0 == peer);
-        let Some(last) = requests.last_mut().filter(|_| continues) else { return false };
-        if matches!(request.target.kind(), Kind::Put | Kind::Get) && last.absorb(&request) {
-            return true;
+        let may_merge = match list {
+            List::Gets if self.get_order.len() == self.get_order.capacity() => return false,
+            List::Gets => self.get_order.last() == Some(&peer),
+            _ => request.target.kind() == Kind::Put,
+        };
+        let Some(lane) = self.lanes.get_mut(peer) else { return false };
+        let followed = lane.tape_mut(list).try_follow(request, may_merge);
+        if followed == Followed::Added {
+            self.note_added(peer, list);
         }
-        if !push_within(requests, request) {
-            return false;
-        }
-        match (list, self.get_order.last_mut()) {
-            (List::Gets, Some((_, stretch))) => stretch.end += 1,
-            (List::Expects, _) => self.unmet += 1,
-            _ => {}
-        }
-        true
+        followed != Followed::No
     }
 
-    /// Adds a request that starts a list or a stretch of gets, if the list has room.
+    /// Starts a run with the request, if that needs no allocation.
     #[inline(always)]
     fn try_start(&mut self, peer: Pid, list: List, request: Request) -> bool {
-        let Some(lane) = self.lanes.get_mut(peer as usize) else { return false };
-        let index = lane.lists[list as usize].len();
-        if !push_within(&mut lane.lists[list as usize], request) {
-            return false;
+        let is_started = (list != List::Gets || self.get_order.len() != self.get_order.capacity())
+            && self.start(peer, list, |tape| tape.try_start(request).then_some(())).is_some();
+        if is_started {
+            self.note_added(peer, list);
         }
-        if !std::mem::replace(&mut lane.active, true) {
-            self.active.push(peer);
-        }
-        self.note_added(peer, list, index..index + 1);
-        true
+        is_started
     }
 
     #[inline(always)]
-    fn note_added(&mut self, peer: Pid, list: List, requests: std::ops::Range<usize>) {
+    fn start<T>(&mut self, peer: Pid, list: List, start: impl FnOnce(&mut Tape) -> Option<T>) -> Option<T> {
+        let lane = self.lanes.get_mut(peer)?;
+        let started = start(lane.tape_mut(list))?;
+        if !std::mem::replace(&mut lane.is_active, true) {
+            self.active.push(peer);
+        }
+        Some(started)
+    }
+
+    #[inline(always)]
+    fn note_added(&mut self, peer: Pid, list: List) {
         match list {
             List::Sends => {}
-            List::Gets => self.get_order.push((peer, requests)),
-            List::Expects => self.unmet += requests.len(),
+            List::Gets => {
+                // SAFETY: both callers have checked that there is room.
+                unsafe { std::hint::assert_unchecked(self.get_order.len() != self.get_order.capacity()) };
+                self.get_order.push(peer);
+            }
+            List::Expects => self.unmet += 1,
         }
     }
 
-    /// The general case: it opens the lane, makes room, and splits what is too long for one request.
+    /// The general case: it makes room, and splits what is too long for one request.
     #[inline(never)]
     fn push_pieces(&mut self, peer: Pid, list: List, mut request: Request, len: usize) -> Result {
-        let pieces = len.div_ceil(Loan::MAX_LEN).max(1);
-        let requests = self.make_room(peer, list, pieces)?;
-        let first = requests.len();
-        let whole = Span { addr: request.local, len };
-        let mut rest = whole;
+        let pieces = len.div_ceil(Loan::MAX_LEN);
+        self.make_room(peer, list, pieces)?;
+        let mut rest = Span { addr: request.local, len };
         for _ in 0..pieces {
             let piece = rest.take(Loan::MAX_LEN);
-            requests.push(Request { local: piece.addr, len: piece.len as u32, ..request });
+            let is_queued =
+                self.try_start(peer, list, Request { local: piece.addr, len: piece.len as u32, ..request });
+            assert!(is_queued, "room has been made");
             match request.target.kind() {
                 Kind::Message => request.target = Target::APPEND,
                 _ => request.offset += piece.len,
             }
         }
-        self.note_added(peer, list, first..first + pieces);
-        if let Some(inspector) = &self.inspector
-            && len > 0
-            && !self.copies.holds(whole)
-        {
-            let hold = (request.holder != NO_HOLDER).then_some(Hold(request.holder));
-            inspector.queued(whole, list != List::Sends, hold);
+        Ok(())
+    }
+
+    /// Queues a put, a post or a whole message of `parts`, which have `len` bytes in all, fewer than
+    /// [`Loan::MIN_LEN`]. They are copied straight into the form in which they travel.
+    #[inline(always)]
+    pub fn push_short<const N: usize>(
+        &mut self,
+        peer: Pid,
+        target: Target,
+        offset: usize,
+        parts: [&[u8]; N],
+    ) -> Result {
+        let len = parts.iter().map(|part| part.len()).sum();
+        // SAFETY: the tape has set `len` bytes aside, and the parts fill them.
+        unsafe {
+            let tape = self.lanes.get_mut(peer).map(|lane| lane.tape_mut(List::Sends));
+            let mut to = match tape.and_then(|tape| tape.try_follow_with_data(target, offset, len)) {
+                Some(to) => to,
+                None => self.start_with_data(peer, target, offset, len)?,
+            };
+            for part in parts {
+                Span::of(part).copy_to(to);
+                to += part.len();
+            }
         }
         Ok(())
     }
 
+    /// # Safety
+    /// As for [`Tape::try_start_with_data`].
+    #[inline(never)]
+    unsafe fn start_with_data(
+        &mut self,
+        peer: Pid,
+        target: Target,
+        offset: usize,
+        len: usize,
+    ) -> Result<usize> {
+        self.make_room(peer, List::Sends, 1 + len.div_ceil(LONGEST_ENTRY))?;
+        // SAFETY: the caller's promise.
+        let to =
+            self.start(peer, List::Sends, |tape| unsafe { tape.try_start_with_data(target, offset, len) });
+        Ok(to.expect("room has been made"))
+    }
+
     /// Makes sure that the next `more` requests on this list need no allocation.
     #[inline]
-    pub fn make_room(&mut self, peer: Pid, list: List, more: usize) -> Result<&mut Vec<Request>> {
-        self.lanes.resize_with(self.lanes.len().max(peer as usize + 1), Lane::default);
-        let lane = &mut self.lanes[peer as usize];
-        if !std::mem::replace(&mut lane.active, true) {
-            self.active.push(peer);
-        }
-        let requests = &mut lane.lists[list as usize];
-        if requests.capacity() - requests.len() < more {
-            if self.reserved.capacity() > requests.capacity() {
-                self.reserved.append(requests);
-                *requests = std::mem::take(&mut self.reserved);
-            }
-            requests.try_reserve(more).map_err(|_| no_room(requests.len() + more))?;
-        }
-        Ok(requests)
+    pub fn make_room(&mut self, peer: Pid, list: List, more: usize) -> Result {
+        let (tape, bytes) = (self.lanes.open(peer).tape_mut(list), more.saturating_mul(LONGEST_ENTRY));
+        let has_room = (tape.room() >= bytes || tape.reserve(bytes, &mut self.reserved).is_ok())
+            && (list != List::Gets || self.get_order.try_reserve(more).is_ok());
+        if has_room { Ok(()) } else { Err(Error::out_of_memory("the requests of this superstep")) }
     }
 
     /// Whether a queued request reads or writes through this slot.
     pub fn uses(&mut self, holder: Holder) -> bool {
-        if self.is_empty() {
-            return false;
-        }
         for &peer in &self.active {
-            let Some(lane) = self.lanes.get_mut(peer as usize) else { continue };
-            for list in LISTS {
-                let requests = &lane.lists[list as usize];
-                let done = std::mem::replace(&mut lane.indexed[list as usize], requests.len());
-                for (index, request) in requests.iter().enumerate().skip(done) {
-                    if request.holder != NO_HOLDER {
-                        self.by_holder.entry(request.holder).or_default().push(Position {
-                            peer,
-                            list,
-                            index,
-                        });
+            let Some(Lane { tapes, indexed, .. }) = self.lanes.get_mut(peer) else { continue };
+            for ((list, tape), run) in LISTS.into_iter().zip(tapes).zip(indexed) {
+                while let Some((Queued { holder, .. }, next)) = tape.run_at(*run) {
+                    if holder != NO_HOLDER && holder != COPIED {
+                        self.by_holder.entry(holder).or_default().push(Position { peer, list, run: *run });
                     }
+                    *run = next;
                 }
+                tape.end_run();
             }
         }
         self.by_holder.contains_key(&holder)
@@ -319,38 +271,37 @@ impl Queue {
     ///
     /// # Safety
     /// The bytes that requests read through the slot are still readable.
-    pub unsafe fn detach(&mut self, holder: Holder) -> Result<Option<(Pid, Request)>> {
-        if !self.uses(holder) {
+    pub unsafe fn detach(&mut self, holder: Holder) -> Result<Option<(Pid, Span)>> {
+        if self.is_empty() || !self.uses(holder) {
             return Ok(None);
         }
-        for Position { peer, list, index } in self.by_holder.remove(&holder).unwrap_or_default() {
-            let Some(lane) = self.lanes.get_mut(peer as usize) else { continue };
-            let request = &mut lane.lists[list as usize][index];
+        for Position { peer, list, run } in self.by_holder.remove(&holder).unwrap_or_default() {
+            let Some(tape) = self.lanes.get_mut(peer).map(|lane| lane.tape_mut(list)) else { continue };
             if list != List::Sends {
-                return Ok(Some((peer, *request)));
+                let first = tape.run_at(run).and_then(|(writes, _)| writes.places().next());
+                return Ok(first.map(|(_, place)| (peer, place)));
             }
             // SAFETY: the caller's promise.
-            request.local = unsafe { self.copies.copy(request.span()) }?.addr;
-            request.holder = NO_HOLDER;
+            tape.relocate(run, NO_HOLDER, |source| {
+                unsafe { self.copies.copy(source) }.map(|copy| copy.addr)
+            })?;
         }
         Ok(None)
     }
 
-    /// Drops all requests, and returns how many bytes had been copied for them.
+    /// Drops all requests, and returns how many bytes they took.
     #[inline(always)]
     pub fn clear(&mut self) -> usize {
+        let mut held = self.copies.clear();
         while let Some(peer) = self.active.pop() {
-            if let Some(lane) = self.lane_mut(peer) {
-                lane.lists.iter_mut().for_each(Vec::clear);
-                (lane.indexed, lane.active, lane.met) = ([0; 3], false, 0);
-            }
+            held += self.lanes.get_mut(peer).map_or(0, Lane::clear);
         }
         self.get_order.clear();
         if !self.by_holder.is_empty() {
             self.forget_holders();
         }
         (self.has_unregistered, self.unmet) = (false, 0);
-        self.copies.clear()
+        held
     }
 
     #[cold]
@@ -359,17 +310,38 @@ impl Queue {
     }
 }
 
-/// Pushes only if that needs no allocation.
-#[inline(always)]
-fn push_within<T>(list: &mut Vec<T>, item: T) -> bool {
-    let has_room = list.len() != list.capacity();
-    if has_room {
-        list.push(item);
-    }
-    has_room
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Channel;
 
-#[cold]
-fn no_room(requests: usize) -> Error {
-    Error::out_of_memory(format_args!("{requests} requests"))
+    /// Each request's offset and bytes, as a letter would have them.
+    fn copied(queue: &Queue) -> Vec<(usize, Vec<u8>)> {
+        let runs = queue.lanes().flat_map(|(_, lane)| lane.tape(List::Sends).runs());
+        runs.flat_map(|queued| queued.run.items()).map(|(offset, data)| (offset, data.to_vec())).collect()
+    }
+
+    #[test]
+    fn a_fresh_lane_takes_any_short_length() {
+        for len in 0..Loan::MIN_LEN {
+            let (mut queue, data) = (Queue::new(40), vec![len as u8; len]);
+            queue.push_short(len as Pid % 40, Target::message(Channel::USER, 1), len, [&data]).unwrap();
+            assert_eq!(copied(&queue), [(len, data)]);
+        }
+    }
+
+    #[test]
+    fn messages_of_different_lengths_share_a_run_and_adjacent_puts_an_item() {
+        let (mut queue, put) = (Queue::new(1), Target::new(Kind::Put, 0));
+        queue.reserve(100).unwrap();
+        for text in ["a", "", "bcd"] {
+            queue.push_short(0, Target::message(Channel::USER, 1), text.len(), [text.as_bytes()]).unwrap();
+        }
+        for (offset, text) in [(10, "ef"), (12, "g"), (20, "hij")] {
+            queue.push_short(0, put, offset, [text.as_bytes()]).unwrap();
+        }
+        let due = [(1, "a"), (0, ""), (3, "bcd"), (10, "efg"), (20, "hij")];
+        assert_eq!(copied(&queue), due.map(|(offset, text)| (offset, text.as_bytes().to_vec())));
+        assert_eq!(queue.lanes().map(|(_, lane)| lane.tape(List::Sends).runs().count()).sum::<usize>(), 2);
+    }
 }

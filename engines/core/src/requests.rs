@@ -1,10 +1,10 @@
 //! The calls that queue transfers, with the checks that can be made at once.
 #![allow(unsafe_code)]
 
-use crate::queue::List;
+use crate::lanes::List;
 use crate::slots::{Holder, NO_HOLDER, SlotRange};
 use crate::wire::{Kind, Target};
-use crate::{Channel, Context, Error, ErrorKind, Loan, Pid, Result, Scope, SlotId, Span};
+use crate::{Channel, Context, Error, ErrorKind, Hold, Loan, Pid, Result, Scope, SlotId, Span};
 
 /// The caller's side of a request, which is read or written during the sync.
 #[derive(Clone, Copy, Debug)]
@@ -64,7 +64,16 @@ pub enum Source<'a> {
     Now(&'a [u8]),
 }
 
-impl Source<'_> {
+impl<'a> Source<'a> {
+    /// The bytes, unless they have to be read later.
+    #[inline(always)]
+    fn at_hand(self) -> Option<&'a [u8]> {
+        match self {
+            Self::Later(area) => area.is_empty().then_some(&[]),
+            Self::Now(bytes) => Some(bytes),
+        }
+    }
+
     #[inline(always)]
     fn len(self) -> usize {
         match self {
@@ -83,8 +92,7 @@ impl Context {
             return Ok(());
         }
         self.check_remote(to, slot, offset, source.len())?;
-        let (local, holder) = self.resolve_source(source)?;
-        self.queue.push(to, List::Sends, local, holder, Target::new(Kind::Put, slot.0), offset)
+        self.queue_send(source, to, Target::new(Kind::Put, slot.0), offset)
     }
 
     /// Queues a read from process `from`, at `offset` in its global `slot`. An empty one does nothing,
@@ -95,7 +103,7 @@ impl Context {
             return Ok(());
         }
         self.check_remote(from, slot, offset, into.len)?;
-        let (local, holder) = self.resolve(into)?;
+        let (local, holder) = self.resolve(into, true)?;
         self.queue.push(from, List::Gets, local, holder, Target::new(Kind::Get, slot.0), offset)
     }
 
@@ -108,8 +116,18 @@ impl Context {
             return Ok(());
         }
         self.check_pid(to)?;
+        self.queue_send(source, to, Target::POST, 0)
+    }
+
+    #[inline(always)]
+    fn queue_send(&mut self, source: Source, to: Pid, target: Target, offset: usize) -> Result {
+        if let Source::Now(bytes) = source
+            && bytes.len() < Loan::MIN_LEN
+        {
+            return self.queue.push_short(to, target, offset, [bytes]);
+        }
         let (local, holder) = self.resolve_source(source)?;
-        self.queue.push(to, List::Sends, local, holder, Target::POST, 0)
+        self.queue.push(to, List::Sends, local, holder, target, offset)
     }
 
     /// Names the place for the next [`Context::post`] of process `from`.
@@ -119,7 +137,7 @@ impl Context {
             return Ok(());
         }
         self.check_pid(from)?;
-        let (local, holder) = self.resolve(into)?;
+        let (local, holder) = self.resolve(into, true)?;
         self.queue.push(from, List::Expects, local, holder, Target::POST, 0)
     }
 
@@ -140,24 +158,34 @@ impl Context {
                 format_args!("a tag or element of {tag} bytes is too long"),
             ));
         }
+        let (target, total) =
+            (Target::message(channel, tag), parts.iter().fold(0, |sum, it| it.len().saturating_add(sum)));
+        if total < Loan::MIN_LEN && parts.iter().all(|part| part.at_hand().is_some()) {
+            return self.queue.push_short(
+                to,
+                target,
+                total,
+                parts.map(|part| part.at_hand().unwrap_or_default()),
+            );
+        }
         // Parts that are copied one after the other usually end up adjacent, and travel as one.
         let mut pieces = [(Span::default(), NO_HOLDER); N];
-        let (mut last, mut total) = (0, 0usize);
+        let mut last = 0;
         for part in parts.into_iter().filter(|part| part.len() > 0) {
             let (local, holder) = self.resolve_source(part)?;
-            if total > 0 && pieces[last].0.end() == local.addr && pieces[last].1 == holder {
+            let is_first = pieces[0].0.len == 0;
+            if !is_first && pieces[last].0.end() == local.addr && pieces[last].1 == holder {
                 pieces[last].0.len += local.len;
             } else {
-                last += usize::from(total > 0);
+                last += usize::from(!is_first);
                 pieces[last] = (local, holder);
             }
-            total = total.saturating_add(local.len);
         }
         if last > 0 {
             // Half a message must never be queued.
             self.queue.make_room(to, List::Sends, N + total / Loan::MAX_LEN)?;
         }
-        self.queue.push(to, List::Sends, pieces[0].0, pieces[0].1, Target::message(channel, tag), total)?;
+        self.queue.push(to, List::Sends, pieces[0].0, pieces[0].1, target, total)?;
         for &(local, holder) in &pieces[1..=last] {
             self.queue.push(to, List::Sends, local, holder, Target::APPEND, 0)?;
         }
@@ -176,22 +204,42 @@ impl Context {
     }
 
     #[inline(always)]
-    fn resolve(&mut self, Area { slot, offset, len }: Area) -> Result<(Span, Holder)> {
-        let Some(id) = slot else {
-            self.queue.has_unregistered = true;
-            return Ok((Span { addr: offset, len }, NO_HOLDER));
+    fn resolve(&mut self, Area { slot, offset, len }: Area, is_written: bool) -> Result<(Span, Holder)> {
+        let (memory, holder) = match slot {
+            Some(id) => {
+                let slot = self.slots.find(id, offset, len)?;
+                (slot.range(offset, len)?, slot.holder)
+            }
+            None => {
+                self.queue.has_unregistered = true;
+                (Span { addr: offset, len }, NO_HOLDER)
+            }
         };
-        let slot = self.slots.find(id, offset, len)?;
-        Ok((slot.range(offset, len)?, slot.holder))
+        if self.inspector.is_some() {
+            self.tell_queued(memory, is_written, holder);
+        }
+        Ok((memory, holder))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn tell_queued(&self, memory: Span, is_written: bool, holder: Holder) {
+        let hold = (holder != NO_HOLDER).then_some(Hold(holder));
+        self.inspector.iter().for_each(|inspector| inspector.queued(memory, is_written, hold));
     }
 
     #[inline(always)]
     fn resolve_source(&mut self, source: Source) -> Result<(Span, Holder)> {
-        match source {
-            Source::Later(area) => self.resolve(area),
-            // SAFETY: a borrowed slice is readable.
-            Source::Now(bytes) => Ok((unsafe { self.queue.copies.copy(Span::of(bytes)) }?, NO_HOLDER)),
-        }
+        let bytes = match source {
+            Source::Later(area) => return self.resolve(area, false),
+            Source::Now(bytes) => bytes,
+        };
+        // The copy may be lent, so it goes where the engine moves it fastest.
+        let fast_memory = |len| self.courier.as_mut()?.transport.fast_memory(len);
+        let copy = self.queue.copies.alloc_from(bytes.len(), 1, fast_memory)?;
+        // SAFETY: a borrowed slice is readable, and the space is fresh.
+        unsafe { Span::of(bytes).copy_to(copy.addr) };
+        Ok((copy, NO_HOLDER))
     }
 
     /// The size of the remote area is its owner's to check.

@@ -2,8 +2,9 @@
 //!
 //! It makes no call and needs few registers, so a C entry point that tries it first runs half the instructions.
 
-use crate::queue::{List, Request};
+use crate::lanes::List;
 use crate::slots::{Holder, NO_HOLDER};
+use crate::tape::Request;
 use crate::wire::{Kind, Target};
 use crate::{Area, Context, Loan, Pid, Result, Scope, SlotId, Source, Span};
 
@@ -64,7 +65,7 @@ impl Context {
         let known = &mut self.shortcuts[usize::from(is_get)];
         // An inspector must hear of every request.
         if (known.own != own.0 || known.remote != remote.0 || known.holder == NO_HOLDER)
-            && self.queue.inspector().is_none()
+            && self.inspector.is_none()
             && remote.0.scope() == Scope::Global
             && let (Some(slot), Some(_)) = (self.slots.get(own.0), self.slots.get(remote.0))
         {

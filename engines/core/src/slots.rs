@@ -37,6 +37,8 @@ impl SlotId {
 /// A slot's short name in queued requests, used again once the slot has gone.
 pub(crate) type Holder = u32;
 pub(crate) const NO_HOLDER: Holder = Holder::MAX;
+/// The requests hold their data themselves.
+pub(crate) const COPIED: Holder = NO_HOLDER - 1;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Slot {
@@ -129,7 +131,7 @@ impl Slots {
 
     pub fn reserve(&mut self, total: usize) -> Result {
         let more = total.saturating_sub(self.all.len());
-        if total >= NO_HOLDER as usize || self.all.try_reserve(more).is_err() {
+        if total >= COPIED as usize || self.all.try_reserve(more).is_err() {
             return Err(Error::out_of_memory(format_args!("{total} slots")));
         }
         Ok(())

@@ -16,10 +16,10 @@ type Streams = BTreeMap<Pid, VecDeque<Span>>;
 /// Makes the release exchange, and has the `unserved` pulls carried out by their owners.
 ///
 /// # Safety
-/// The destinations of the pulls are writable, and what `landing` protects is readable.
+/// The destinations of the pulls are writable, and what is lent is readable.
 pub(crate) unsafe fn release(
     courier: &mut Courier,
-    landing: &Landing,
+    landing: &mut Landing,
     unserved: &[Pull],
     flags: Flags,
 ) -> Result<Flags, TransportError> {
@@ -44,13 +44,13 @@ pub(crate) unsafe fn release(
         // SAFETY: delivered by the latest exchange.
         for want in unsafe { letter.bytes.bytes() }.chunks_exact(size_of::<[usize; 2]>()) {
             let [addr, len] = bytemuck::pod_read_unaligned::<[usize; 2]>(want);
-            if addr.checked_add(len).is_none() || !landing.is_lent(Span { addr, len }) {
+            if addr.checked_add(len).is_none() || !landing.lent.covers(Span { addr, len }) {
                 return Err(format!("process {} asked for memory that was not lent", letter.peer).into());
             }
             sources.entry(letter.peer).or_default().push_back(Span { addr, len });
         }
     }
-    // SAFETY: the caller's promise, and every source was just found among what is protected.
+    // SAFETY: the caller's promise, and every source was just found among what is lent.
     unsafe { stream(courier, sources, destinations) }?;
     Ok(seen)
 }

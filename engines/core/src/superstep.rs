@@ -9,21 +9,31 @@ use crate::arena::Arena;
 use crate::courier::Courier;
 use crate::delivery::{Delivery, Inboxes};
 use crate::landing::Landing;
+use crate::lanes::List;
 use crate::outbox::{Outbox, Route};
-use crate::queue::{List, Queue};
+use crate::queue::Queue;
 use crate::slots::Slots;
 use crate::wire::{Kind, Run};
-use crate::{Error, Flags, Letter, Loan, Pull, Result, Span, TransportError, conflict, staging};
+use crate::{Error, Flags, Letter, Loan, Pid, Pull, Result, Span, TransportError, conflict, staging};
 
 /// A buffer that passes this many bytes in one superstep counts as a spike.
 const SPIKE: usize = 2 << 20;
+/// Requests leave once their letters have this many bytes, or within these bounds as many as fit one exchange.
+/// So a process never holds its requests twice.
+const FORWARD_FROM: (usize, usize) = (1 << 20, 16 << 20);
+
+/// Why letters could not be written.
+enum Setback {
+    Fault(Error),
+    Transport(TransportError),
+}
 
 /// The working memory of a sync, kept from one to the next.
 #[derive(Default)]
 pub(crate) struct Transit {
     requests: Outbox,
     replies: Outbox,
-    /// The peers' puts, copied out of the mailboxes that the replies will overwrite.
+    /// The puts that wait for the replies, copied out if they lay in mailboxes that those overwrite.
     kept: Vec<Letter>,
     kept_bytes: Arena,
     landing: Landing,
@@ -73,13 +83,13 @@ impl Step<'_> {
                 if seen == flags && self.courier.incoming.is_empty() {
                     return Ok(seen);
                 }
-                self.transit.requests.clear();
                 self.courier.finish_delivery(seen, flags, Span::default())?
             } else {
-                let flags = flags | self.write_requests()?;
+                let written = self.write_requests(flags);
+                let flags = flags | self.raised_by(written, |transit| &mut transit.requests)?;
                 self.transit.requests.deliver(self.courier, flags)?
             };
-            if seen != flags || self.transit.checks_conflicts || self.transit.requests.lends() {
+            if seen != flags || self.transit.checks_conflicts || !self.transit.landing.is_idle() {
                 return self.run_in_full(seen);
             }
             self.land(Flags::NONE);
@@ -104,24 +114,21 @@ impl Step<'_> {
             self.weigh_arrivals(seen);
             let has_replies = seen.has(Flags::GETS);
             if has_replies {
-                let raised = self.write_replies()?;
+                let written = self.write_replies(seen.has(Flags::PIECES));
+                let raised = self.raised_by(written, |transit| &mut transit.replies)?;
                 seen |= self.transit.replies.deliver(self.courier, raised)?;
                 self.weigh_arrivals(seen);
                 if seen.has(Flags::FAILED) {
                     return self.end_loans(seen);
                 }
             }
-            let Transit { requests, replies, landing, .. } = &mut *self.transit;
-            if requests.lends() || replies.lends() {
-                landing.protect(requests.lent().chain(replies.lent()));
-            }
             self.land(seen);
             if seen.has(Flags::LOANS) {
                 self.pull()?;
                 if self.courier.limits.release {
                     let flags = Flags::FAILED.when(self.transit.fault.is_some());
-                    seen |=
-                        staging::release(self.courier, &self.transit.landing, &self.transit.pulls, flags)?;
+                    let Transit { landing, pulls, .. } = &mut *self.transit;
+                    seen |= staging::release(self.courier, landing, pulls, flags)?;
                 } else if !self.transit.pulls.is_empty() {
                     return Err("a loan has not been read".into());
                 }
@@ -148,79 +155,102 @@ impl Step<'_> {
         self.transit.fault = conflict::check(self.queue, self.slots, letters).err();
     }
 
-    /// Returns the flags that the requests raise.
+    /// Returns the flags that the requests raise, other than for loans.
     ///
     /// # Safety
     /// As for [`Step::run`].
     #[inline(always)]
-    unsafe fn write_requests(&mut self) -> Result<Flags, TransportError> {
-        let outbox = &mut self.transit.requests;
+    unsafe fn write_requests(&mut self, flags: Flags) -> Result<Flags, Setback> {
+        let Transit { requests: outbox, landing, .. } = &mut *self.transit;
+        let (courier, slots) = (&mut *self.courier, self.slots);
         outbox.clear();
         let mut raised = Flags::NONE;
         for (peer, lane) in self.queue.lanes() {
-            let route = Route::new(peer, self.courier, self.slots);
-            let gets = lane.list(List::Gets);
-            raised |= Flags::GETS.when(!gets.is_empty());
-            // SAFETY: the caller's promise.
-            let written = unsafe {
-                outbox.write_gets(gets).and_then(|()| outbox.write_sends(route, lane.list(List::Sends)))
-            };
-            if let Err(error) = written {
-                outbox.clear();
-                self.transit.fault = Some(error);
-                return Ok(Flags::FAILED);
+            let is_own = peer == courier.pid;
+            // SAFETY: the caller's promise, and the landing defers every write to lent memory.
+            unsafe {
+                for gets in lane.tape(List::Gets).runs() {
+                    raised |= Flags::GETS;
+                    outbox.write_gets(gets).map_err(Setback::Fault)?;
+                    relieve(outbox, courier, peer, flags).map_err(Setback::Transport)?;
+                }
+                for mut sends in lane.tape(List::Sends).runs() {
+                    while !sends.run.items.is_empty() {
+                        let (transport, lent) = (&*courier.transport, &mut landing.lent);
+                        let route = Route { peer, is_own, transport, slots, lent };
+                        outbox.write_sends(route, &mut sends).map_err(Setback::Fault)?;
+                        relieve(outbox, courier, peer, flags).map_err(Setback::Transport)?;
+                    }
+                }
             }
-            outbox.close(route);
+            outbox.close(peer, is_own);
         }
-        // SAFETY: the landing defers every write to lent memory until the loans have ended.
-        raised |= unsafe { outbox.seal(&mut *self.courier.transport) }?;
-        self.transit.weigh(self.transit.requests.len());
         Ok(raised)
     }
 
-    /// Answers the gets that have arrived, and keeps the rest of each letter. Returns the flags raised.
+    /// Answers the gets that have arrived, and keeps the rest of each letter.
     ///
     /// # Safety
     /// As for [`Step::run`]; the requests have just been delivered.
-    unsafe fn write_replies(&mut self) -> Result<Flags, TransportError> {
-        // SAFETY: the caller's promise.
-        if let Err(error) = unsafe { self.answer_gets() } {
-            self.transit.fault.get_or_insert(error);
-        }
-        let outbox = &mut self.transit.replies;
-        if self.transit.fault.is_some() {
-            outbox.clear();
-            return Ok(Flags::FAILED);
-        }
-        // SAFETY: as in `write_requests`.
-        let raised = unsafe { outbox.seal(&mut *self.courier.transport) }?;
-        self.transit.weigh(self.transit.replies.len());
-        Ok(raised)
-    }
-
-    /// # Safety
-    /// As for [`Step::write_replies`].
     #[inline(always)]
-    unsafe fn answer_gets(&mut self) -> Result {
-        let Transit { replies, kept, kept_bytes, .. } = &mut *self.transit;
-        for &Letter { peer, bytes } in &self.courier.incoming {
-            let route = Route::new(peer, self.courier, self.slots);
-            // SAFETY: the letters are valid until the next exchange, and the gets' sources by promise.
+    unsafe fn write_replies(&mut self, came_in_pieces: bool) -> Result<Flags, Setback> {
+        let Transit { replies, kept, kept_bytes, landing, fault, .. } = &mut *self.transit;
+        fault.take().map_or(Ok(()), |conflict| Err(Setback::Fault(conflict)))?;
+        if came_in_pieces {
+            self.courier.set_letters_aside();
+        }
+        let (Courier { transport, incoming, pid, .. }, slots) = (&mut *self.courier, self.slots);
+        for &Letter { peer, bytes } in &*incoming {
+            let is_own = peer == *pid;
+            // SAFETY: the letters are valid until the next exchange, and the gets' sources by promise. The
+            // landing defers every write to lent memory.
             unsafe {
                 let (mut rest, mut after) = (bytes.bytes(), bytes.bytes());
                 while let Some(gets) = Run::take(&mut after).filter(|run| run.target.kind() == Kind::Get) {
-                    let slot = self.slots.find(gets.target.slot(), gets.first_offset(), gets.len);
+                    let route =
+                        Route { peer, is_own, transport: &**transport, slots, lent: &mut landing.lent };
+                    let slot = slots.find(gets.target.slot(), gets.first_offset(), gets.len);
                     let written = slot.and_then(|slot| replies.write_replies(route, &gets, slot));
-                    written.map_err(|error| error.within(format_args!("a get by process {peer}")))?;
+                    written
+                        .map_err(|it| Setback::Fault(it.within(format_args!("a get by process {peer}"))))?;
+                    if replies.has_many_loans() {
+                        replies.seal(&mut **transport).map_err(Setback::Transport)?;
+                    }
                     rest = after;
                 }
-                replies.close(route);
-                if !rest.is_empty() {
-                    kept.push(Letter { peer, bytes: kept_bytes.copy(Span::of(rest))? });
+                replies.close(peer, is_own);
+                let mut bytes = Span::of(rest);
+                if !(came_in_pieces || is_own || rest.is_empty()) {
+                    bytes = kept_bytes.copy(bytes).map_err(Setback::Fault)?;
                 }
+                kept.extend((bytes.len > 0).then_some(Letter { peer, bytes }));
             }
         }
-        Ok(())
+        Ok(Flags::NONE)
+    }
+
+    /// Makes an outbox ready for delivery, and returns the flags that go with it.
+    ///
+    /// # Safety
+    /// As for [`Step::run`].
+    #[inline(always)]
+    unsafe fn raised_by(
+        &mut self,
+        written: Result<Flags, Setback>,
+        outbox: impl Fn(&mut Transit) -> &mut Outbox,
+    ) -> Result<Flags, TransportError> {
+        let len = outbox(self.transit).len();
+        self.transit.weigh(len);
+        match written {
+            // SAFETY: the landing defers every write to lent memory until the loans have ended.
+            Ok(raised) => Ok(raised | unsafe { outbox(self.transit).seal(&mut *self.courier.transport) }?),
+            Err(Setback::Fault(error)) => {
+                outbox(self.transit).clear();
+                self.transit.fault = Some(error);
+                Ok(Flags::FAILED)
+            }
+            Err(Setback::Transport(error)) => Err(error),
+        }
     }
 
     /// Lands the process's own gets first, and then the letters by ascending sender.
@@ -231,9 +261,9 @@ impl Step<'_> {
     unsafe fn land(&mut self, seen: Flags) {
         let (has_replies, has_loans) = (seen.has(Flags::GETS), seen.has(Flags::LOANS));
         let Transit { landing, kept, fault, .. } = &mut *self.transit;
-        let Courier { transport, incoming, .. } = &mut *self.courier;
+        let Courier { transport, incoming, pid, .. } = &mut *self.courier;
         let mut delivery =
-            Delivery { slots: self.slots, landing, transport: &mut **transport, has_loans, fault };
+            Delivery { slots: self.slots, landing, transport: &mut **transport, pid: *pid, has_loans, fault };
         // SAFETY: the caller's promise. No owner ends its loans before the release.
         unsafe {
             if has_replies {
@@ -254,7 +284,7 @@ impl Step<'_> {
     /// As for [`Step::run`].
     unsafe fn pull(&mut self) -> Result<(), TransportError> {
         let Transit { requests, replies, landing, pulls, fault, .. } = &mut *self.transit;
-        if landing.borrowed().is_empty() && !requests.lends_to_peers() && !replies.lends_to_peers() {
+        if landing.borrowed().is_empty() && !requests.lends_to_peers && !replies.lends_to_peers {
             return Ok(());
         }
         if let Err(error) = landing.take_pulls(pulls) {
@@ -275,7 +305,7 @@ impl Step<'_> {
     #[inline(always)]
     unsafe fn end_loans(&mut self, seen: Flags) -> Result<Flags, TransportError> {
         let Transit { requests, replies, kept, kept_bytes, landing, pulls, .. } = &mut *self.transit;
-        if requests.lends_to_peers() || replies.lends_to_peers() {
+        if std::mem::take(&mut requests.lends_to_peers) | std::mem::take(&mut replies.lends_to_peers) {
             self.courier.transport.end_loans()?;
         }
         // SAFETY: the caller's promise.
@@ -287,4 +317,30 @@ impl Step<'_> {
         self.transit.weigh(spare);
         Ok(seen)
     }
+}
+
+/// Keeps the outbox short in the middle of the letter for `peer`.
+///
+/// # Safety
+/// As for [`Outbox::seal`].
+#[inline(always)]
+unsafe fn relieve(
+    outbox: &mut Outbox,
+    courier: &mut Courier,
+    peer: Pid,
+    flags: Flags,
+) -> Result<(), TransportError> {
+    let (least, most) = FORWARD_FROM;
+    let is_full = outbox.len() > least && outbox.len() > courier.limits.total.min(most);
+    // SAFETY: the caller's promise, and forwarding clears the outbox.
+    unsafe {
+        if is_full || outbox.has_many_loans() {
+            outbox.seal(&mut *courier.transport)?;
+        }
+        if is_full {
+            outbox.close(peer, peer == courier.pid);
+            outbox.forward(courier, flags)?;
+        }
+    }
+    Ok(())
 }

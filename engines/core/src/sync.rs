@@ -45,7 +45,7 @@ impl Context {
     /// Syncs if all processes give the same token. That lets a library report a mismatch in its own way.
     /// A plain sync gives the token 0.
     pub fn sync_if_agreed(&mut self, token: u64) -> Result<Tokens> {
-        if self.observer.is_some() || self.queue.inspector().is_some() {
+        if self.observer.is_some() || self.inspector.is_some() {
             return self.watched_sync(token);
         }
         let outcome = self.try_superstep(token);
@@ -57,7 +57,7 @@ impl Context {
     #[inline(never)]
     fn watched_sync(&mut self, token: u64) -> Result<Tokens> {
         self.tell_waiting();
-        let inspector = self.queue.inspector().cloned();
+        let inspector = self.inspector.clone();
         inspector.iter().for_each(|inspector| inspector.before_sync(self));
         let outcome = self.try_superstep(token);
         if let Some(inspector) = inspector.filter(|_| outcome != Ok(Tokens::Differed)) {
@@ -142,7 +142,7 @@ impl Context {
     /// Forgets the queued requests.
     #[inline]
     pub fn drop_requests(&mut self) {
-        if let Some(inspector) = self.queue.inspector() {
+        if let Some(inspector) = &self.inspector {
             inspector.emptied();
         }
         self.transit.weigh(self.queue.clear());
@@ -153,9 +153,8 @@ impl Context {
         self.settle_ledger();
         self.transit.spike_age = self.transit.spike_age.map(|age| age + 1);
         if self.transit.spike_age > Some(SPIKE_PATIENCE) {
-            let inspector = self.queue.inspector().cloned();
             self.queue = Queue::new(self.nprocs());
-            self.queue.set_inspector(inspector);
+            self.inboxes.retain(|_, inbox| !inbox.is_empty());
             self.transit = Transit::new(self.transit.checks_conflicts);
             self.courier.iter_mut().for_each(Courier::give_back_memory);
         }

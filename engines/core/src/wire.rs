@@ -2,7 +2,7 @@
 //!
 //! A letter of requests is a series of *runs*, its gets first. A run is a [`Header`] and then items that
 //! differ only in their offset: the offset's low half, followed by the data, by a [`Ticket`] if the data
-//! is lent, or by nothing in a get.
+//! is lent, or by nothing in a get. The start of a message has the message's length for an offset.
 //!
 //! A letter of replies has no headers, since the receiver knows what it asked. It holds each get's data
 //! in order. From [`Loan::MIN_LEN`] bytes on, a marker byte says whether the data or a ticket follows.
@@ -32,6 +32,8 @@ impl Target {
     const KIND_SHIFT: u32 = 61;
     const LENT: u64 = 1 << 60;
     pub const MAX_TAG: u32 = (1 << 28) - 1;
+    /// Of no request.
+    pub const NONE: Self = Self(u64::MAX);
     pub const POST: Self = Self::new(Kind::Post, 0);
     pub const APPEND: Self = Self::new(Kind::Append, 0);
 
@@ -83,10 +85,15 @@ impl Target {
 #[repr(C, packed)]
 pub(crate) struct Header {
     pub target: Target,
+    /// The bytes that each item moves, or [`VARIED`].
     pub len: u32,
     pub offset_high: u32,
-    pub count: u32,
+    /// The length of all items.
+    pub bytes: u32,
 }
+
+/// The items are whole messages with their data, so each is as long as its offset says.
+pub(crate) const VARIED: u32 = u32::MAX;
 
 /// Stands in a letter for lent data.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -114,24 +121,13 @@ pub(crate) const OFFSET_BYTES: usize = size_of::<u32>();
 pub(crate) const REPLY_INLINE: u8 = 0;
 pub(crate) const REPLY_LENT: u8 = 1;
 
-/// The bytes that follow the offset in each item of a run.
-#[inline(always)]
-fn payload_len(target: Target, len: usize) -> usize {
-    match target.kind() {
-        Kind::Get => 0,
-        _ if target.is_lent() => size_of::<Ticket>(),
-        _ => len,
-    }
-}
-
 /// A run as it was received.
 #[derive(Clone, Copy)]
 pub(crate) struct Run<'a> {
     pub target: Target,
     pub len: usize,
-    pub count: usize,
-    offset_high: usize,
-    items: &'a [u8],
+    pub offset_high: usize,
+    pub items: &'a [u8],
 }
 
 impl<'a> Run<'a> {
@@ -139,14 +135,26 @@ impl<'a> Run<'a> {
     #[inline(always)]
     pub fn take(letter: &mut &'a [u8]) -> Option<Self> {
         let (header, rest) = letter.split_at_checked(size_of::<Header>())?;
-        let &Header { target, len, offset_high, count } = bytemuck::from_bytes(header);
-        let (len, count) = (len as usize, count as usize);
-        if len > Loan::MAX_LEN || target.is_lent() && len < Loan::MIN_LEN {
+        let &Header { target, len, offset_high, bytes } = bytemuck::from_bytes(header);
+        let (items, rest) = rest.split_at_checked(bytes as usize)?;
+        let run = Self { target, len: len as usize, offset_high: (offset_high as usize) << 32, items };
+        if run.len > Loan::MAX_LEN && !run.is_varied() || target.is_lent() && run.len < Loan::MIN_LEN {
             return None;
         }
-        let (items, rest) = rest.split_at_checked(count * (OFFSET_BYTES + payload_len(target, len)))?;
         *letter = rest;
-        Some(Self { target, len, count, offset_high: (offset_high as usize) << 32, items })
+        Some(run)
+    }
+
+    /// The header for `bytes` of items.
+    #[inline(always)]
+    pub fn header(&self, bytes: usize) -> Header {
+        let offset_high = (self.offset_high >> 32) as u32;
+        Header { target: self.target, len: self.len as u32, offset_high, bytes: bytes as u32 }
+    }
+
+    #[inline(always)]
+    pub fn is_varied(&self) -> bool {
+        self.len == VARIED as usize && self.target.kind() == Kind::Message && !self.target.is_lent()
     }
 
     #[inline(always)]
@@ -157,18 +165,32 @@ impl<'a> Run<'a> {
     /// Each item's offset and payload.
     #[inline(always)]
     pub fn items(&self) -> impl Iterator<Item = (usize, &'a [u8])> + use<'a> {
-        self.items_of(payload_len(self.target, self.len))
+        let payload = match self.target.kind() {
+            Kind::Get => Some(0),
+            _ if self.target.is_lent() => Some(size_of::<Ticket>()),
+            _ => (!self.is_varied()).then_some(self.len),
+        };
+        let (mut rest, high) = (self.items, self.offset_high);
+        std::iter::from_fn(move || {
+            let low = u32::from_ne_bytes(*rest.first_chunk()?) as usize;
+            let item = rest.split_off(..OFFSET_BYTES + payload.unwrap_or(low))?;
+            Some((high | low, &item[OFFSET_BYTES..]))
+        })
     }
 
-    /// The same, for a caller that has made the payload's length a constant.
+    /// The same, for a caller that knows the payload's length and has made it a constant.
     #[inline(always)]
     pub fn items_of(&self, payload: usize) -> impl Iterator<Item = (usize, &'a [u8])> + use<'a> {
         let (mut rest, high) = (self.items, self.offset_high);
         std::iter::from_fn(move || {
-            let (item, after) = rest.split_at_checked(OFFSET_BYTES + payload)?;
-            rest = after;
-            let (low, payload) = item.split_first_chunk()?;
+            let (low, payload) = rest.split_off(..OFFSET_BYTES + payload)?.split_first_chunk()?;
             Some((high | u32::from_ne_bytes(*low) as usize, payload))
         })
+    }
+
+    /// The number of items, whose payloads have this length.
+    #[inline(always)]
+    pub fn count_of(&self, payload: usize) -> usize {
+        self.items.len() / (OFFSET_BYTES + payload)
     }
 }
