@@ -96,9 +96,8 @@ impl Installation {
 
     /// Builds a library of `support/` that stands between a program and the MPI of `config`.
     pub fn shim(&self, config: &Config, name: &str) -> Result<PathBuf> {
-        let (_, mpicc) = config.build_env.iter().find(|(name, _)| *name == "MPICC").context("no MPICC")?;
         let file = source("support").join(name);
-        let mut compiler = Command::new(mpicc);
+        let mut compiler = Command::new(config.mpicc);
         compiler.args(["-shared", "-fPIC", "-O2"]).args(WARNINGS).arg(&file);
         self.make(&mut compiler, &file, "so", vec![self.prefix.join("lib/lpf/mpi")])
     }

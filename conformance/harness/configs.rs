@@ -16,11 +16,10 @@ pub struct Config {
     /// More options for `lpfrun`.
     pub lpfrun: &'static [&'static str],
     /// A command in front of the program. A word that ends in `.c` is built from `support/`.
-    /// After `LD_PRELOAD=` it is built as a shared library, by the `MPICC` of `build_env`.
+    /// After `LD_PRELOAD=` it is built as a shared library, by `mpicc`.
     pub wrapper: &'static [&'static str],
-    /// The features of the crate `lpf` that Rust programs are built with, and the environment of that build.
-    pub features: &'static [&'static str],
-    pub build_env: &'static [(&'static str, &'static str)],
+    /// The wrapper of the MPI that Rust programs are built with.
+    pub mpicc: &'static str,
     /// Runs each case at one process count, with smaller sizes and a longer timeout.
     pub light: bool,
     /// Runs in the guest with a verbs device.
@@ -48,8 +47,7 @@ pub const PTHREAD: Config = Config {
     before: &[],
     lpfrun: &[],
     wrapper: &[],
-    features: &[],
-    build_env: &[],
+    mpicc: "mpicc.openmpi",
     light: false,
     guest: false,
     chatter: None,
@@ -63,24 +61,15 @@ pub const OPEN_MPI: Config = Config {
     engine: "mpirma",
     tags: &["processes", "native", "mpi"],
     prefix_variable: "LPF_PREFIX_OPENMPI",
-    // It includes `mpi`, so that these rows share their Rust build with those on verbs.
-    features: &["ibverbs"],
-    build_env: &[("MPICC", "mpicc.openmpi")],
     ..PTHREAD
 };
-pub const MPICH: Config = Config {
-    prefix_variable: "LPF_PREFIX_MPICH",
-    features: &["mpi"],
-    build_env: &[("MPICC", "mpicc.mpich")],
-    ..OPEN_MPI
-};
+pub const MPICH: Config = Config { prefix_variable: "LPF_PREFIX_MPICH", mpicc: "mpicc.mpich", ..OPEN_MPI };
 
 /// Those on the MPIs that `scripts/test-matrix` fetches and names.
 const NEW_OPEN_MPI: Config = Config {
     tags: &["processes", "native", "mpi", "plain", "matrix"],
     prefix_variable: "LPF_PREFIX_OPENMPI_NEW",
-    features: &["mpi"],
-    build_env: &[("MPICC", "mpicc.openmpi-new")],
+    mpicc: "mpicc.openmpi-new",
     // The first comes at start-up where it picks an interface's IPv6 address, the second with any window where
     // UCX has no adapter. Lines of different ranks mix, so the first's two pieces are matched apart.
     chatter: Some(concat!(
@@ -92,7 +81,7 @@ const NEW_OPEN_MPI: Config = Config {
 };
 const NEW_MPICH: Config = Config {
     prefix_variable: "LPF_PREFIX_MPICH_NEW",
-    build_env: &[("MPICC", "mpicc.mpich-new")],
+    mpicc: "mpicc.mpich-new",
     chatter: None,
     ..NEW_OPEN_MPI
 };

@@ -37,33 +37,26 @@ pub fn suite() -> Result<Arc<Suite>> {
     Ok(Arc::new(Suite { name: "rust".into(), program: program(), cases, may_warn: false }))
 }
 
-/// The path of [`SUITE`] or of `examples/NAME`. Configurations that build alike share one run of Cargo.
+/// The path of [`SUITE`] or of `examples/NAME`. Configurations on the same MPI share one run of Cargo.
 pub fn built(config: &Config, executable: &str) -> Result<PathBuf> {
-    static BUILDS: Mutex<BTreeMap<String, Result<PathBuf, String>>> = Mutex::new(BTreeMap::new());
-    let settings = config.build_env.iter().map(|(name, value)| format!("{name}={value}"));
-    let words: Vec<String> = config.features.iter().map(|&feature| feature.into()).chain(settings).collect();
+    static BUILDS: Mutex<BTreeMap<&str, Result<PathBuf, String>>> = Mutex::new(BTreeMap::new());
     let mut builds = BUILDS.lock().unwrap();
     let outcome = builds
-        // It names a directory, and `env` would take a path with a `=` for a variable.
-        .entry(words.join(",").replace(['/', '='], "_"))
-        .or_insert_with_key(|variant| run_cargo(config, variant).map_err(|why| format!("{why:#}")));
+        .entry(config.mpicc)
+        .or_insert_with(|| run_cargo(config.mpicc).map_err(|why| format!("{why:#}")));
     outcome.as_ref().map(|directory| directory.join(executable)).map_err(|why| anyhow!("{why}"))
 }
 
-/// All variants share the usual target directory, and so their dependencies. Each keeps its own executables.
-fn run_cargo(config: &Config, variant: &str) -> Result<PathBuf> {
+/// All MPIs share the usual target directory, and so most crates. Each keeps its own executables.
+fn run_cargo(mpicc: &str) -> Result<PathBuf> {
     let scratch = Path::new(env!("CARGO_TARGET_TMPDIR"));
-    let mut cargo = Command::new(if config.features.is_empty() {
-        env!("CARGO").into()
-    } else {
-        build::source("../scripts/cargo-mpi")
-    });
-    cargo.args(["build", "--profile=checked", "-p", "lpf", "-p", SUITE, "--bins", "--examples"]);
-    cargo.args(config.features.iter().map(|feature| format!("--features=lpf/{feature}")));
-    cargo.arg("--target-dir").arg(scratch.with_file_name("")).envs(config.build_env.iter().copied());
-    build::output_of(cargo.current_dir(build::source("..")))?;
+    let mut cargo = Command::new(build::source("../scripts/cargo-mpi"));
+    // The packages and features of `scripts/install-for-tests`, with which every crate is compiled only once.
+    cargo.args(["build", "--profile=checked", "--workspace", "--features=lpf-ffi/ibverbs"]);
+    cargo.args(["--bin", SUITE, "--examples", "--target-dir"]).arg(scratch.with_file_name(""));
+    build::output_of(cargo.env("MPICC", mpicc).current_dir(build::source("..")))?;
 
-    let (from, to) = (scratch.with_file_name("checked"), scratch.join(format!("rust-{variant}")));
+    let (from, to) = (scratch.with_file_name("checked"), scratch.join(format!("rust-{mpicc}")));
     fs::create_dir_all(to.join("examples"))?;
     let examples = crate::examples::NAMES.map(|name| format!("examples/{name}"));
     for executable in examples.iter().map(String::as_str).chain([SUITE]) {
