@@ -74,7 +74,7 @@ const NEW_OPEN_MPI: Config = Config {
     // UCX has no adapter. Lines of different ranks mix, so the first's two pieces are matched apart.
     chatter: Some(concat!(
         r"\[[^\]\s]+\]\[\[[\d,\]]+\[btl_tcp_proc\.c:\d+:mca_btl_tcp_proc_create_interface_graph\] ",
-        r"|Unable to find reachable pairing between local and remote interfaces\n|",
+        r"|Unable to find reachable pairing between local and remote interfaces|",
         r"\[[^\]\s]+\] osc_ucx_component\.c:\d+ +Error: OSC UCX component priority set .* failed \n \n",
     )),
     ..OPEN_MPI

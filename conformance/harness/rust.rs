@@ -53,7 +53,7 @@ fn run_cargo(mpicc: &str) -> Result<PathBuf> {
     let mut cargo = Command::new(build::source("../scripts/cargo-mpi"));
     // The packages and features of `scripts/install-for-tests`, with which every crate is compiled only once.
     cargo.args(["build", "--profile=checked", "--workspace", "--features=lpf-ffi/ibverbs"]);
-    cargo.args(["--bin", SUITE, "--examples", "--target-dir"]).arg(scratch.with_file_name(""));
+    cargo.args(["--bins", "--examples", "--target-dir"]).arg(scratch.with_file_name(""));
     build::output_of(cargo.env("MPICC", mpicc).current_dir(build::source("..")))?;
 
     let (from, to) = (scratch.with_file_name("checked"), scratch.join(format!("rust-{mpicc}")));

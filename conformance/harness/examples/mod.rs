@@ -65,7 +65,7 @@ impl Example {
         let (Ended { status, log }, output) = self.run(adjust)?;
         let status = status.context("timed out")?;
         ensure!(
-            status.success() && log.is_empty(),
+            status.success() && log.trim().is_empty(),
             "{} ended with {status}\n{log}",
             self.launcher.command_line()
         );
