@@ -28,8 +28,10 @@ pub(crate) fn auto_initialize() -> bool {
 /// that leave the launcher kills the other ranks. We finalise after all the program's handlers, so MPI must
 /// register its own before the program's constructors can.
 pub(crate) fn initialize_early() {
-    let is_on_mpi = |engine| !matches!(engine, lpf_job::Engine::Pthread | lpf_job::Engine::Shm);
-    if crate::startup::engine().is_ok_and(is_on_mpi) && auto_initialize() {
+    let is_on_mpi = crate::startup::engine().is_ok_and(|engine| engine.runs_on_mpi());
+    if is_on_mpi && auto_initialize() && !lpf_mpi::is_running() {
+        // SAFETY: `MPI_Init` changes the environment too, so no other thread may be using it now.
+        unsafe { lpf::runtime::claim_rank() };
         // The job's start meets any error again, and reports it.
         let _ = lpf_mpi::initialize();
     }
