@@ -12,8 +12,11 @@ use crate::waiting::Bell;
 
 /// Letters of up to this many bytes ride in the line that carries the flags.
 pub(crate) const INLINE: usize = 48;
-/// How many exchanges pass before a pair uses a line again, for the same reason as an arena.
-pub(crate) const RING: usize = 2;
+/// How many exchanges pass before a pair uses a line again: two for the same reason as with an arena, and two in
+/// which the sender takes the line back.
+pub(crate) const RING: usize = 4;
+/// Each exchange's line is there this many times.
+pub(crate) const COPIES: usize = 2;
 
 /// A letter is half a core's second-level cache at most, so that pieces of a long one stay there.
 pub(crate) const LIMITS: Limits = if cfg!(loom) {
@@ -80,7 +83,7 @@ pub(crate) struct Envelope {
 #[derive(Clone, Copy)]
 pub(crate) struct Board {
     pub bell: &'static Bell,
-    /// For pairs, by sender, receiver and place in the ring. For a tree, only its result.
+    /// For pairs, by sender, receiver, place in the ring and copy. For a tree, only its result.
     pub lines: &'static [Line],
     /// Level by level from the leaves.
     pub nodes: &'static [Node],
@@ -94,7 +97,7 @@ pub(crate) struct Board {
 fn counts(nprocs: Pid, shape: Shape) -> [usize; 3] {
     let p = nprocs as usize;
     match shape {
-        Shape::Pairs => [p * p * RING, 0, 0],
+        Shape::Pairs => [p * p * RING * COPIES, 0, 0],
         Shape::Tree(fan_in) => {
             let levels = std::iter::successors(Some(p), |&width| (width > 1).then(|| width.div_ceil(fan_in)));
             [1, levels.skip(1).sum(), p]

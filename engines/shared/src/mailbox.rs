@@ -3,19 +3,21 @@
 //! A sender reuses an arena every second exchange. One arena would not do: a fast process could enter
 //! exchange k + 1 and overwrite a letter of exchange k that a slow one is still reading. By k + 2 every
 //! peer has entered k + 1, and so is done with k.
+//!
+//! A store to a line that its reader is polling takes two trips between the cores: one to take the line away, and
+//! one for the reader to get it back. So a sender claims its lines two exchanges ahead, and writes each in
+//! copies. The reader looks at a copy just once, and goes on to the next if it was too early. That takes one trip
+//! if the two arrive within a trip of each other, which the exchange before has then seen to. Only the last copy
+//! is polled.
 #![allow(unsafe_code)]
 
 use lpf_core::{Flags, Letter, Pid, Span};
 use lpf_job::Spin;
 
-use crate::board::{Board, Envelope, INLINE, Line, RING, Shape};
+use crate::board::{Board, COPIES, Envelope, INLINE, Line, RING, Shape};
 use crate::cache::{self, LINE};
 use crate::sync::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use crate::waiting::Waiter;
-
-/// How much of an arriving letter is fetched at once; the processor's own prefetcher takes over from there.
-/// Between far cores a put of 4 KiB took 800 ns with this, 1,060 ns with 1 KiB and 1,250 ns with nothing.
-const FETCH_AHEAD: usize = 4352;
 
 /// The longest letter whose lines are watched along with the flags.
 const WATCHED: usize = 512;
@@ -24,8 +26,8 @@ const WATCHED: usize = 512;
 #[derive(Clone, Copy)]
 struct Link {
     peer: Pid,
-    outward: &'static [Line; RING],
-    inward: &'static [Line; RING],
+    outward: &'static [[Line; COPIES]; RING],
+    inward: &'static [[Line; COPIES]; RING],
 }
 
 /// One process's end of a team's mailboxes.
@@ -48,7 +50,8 @@ impl Mailbox {
     /// The board was made for `nprocs` and `shape`, and no other mailbox on it has this pid.
     pub unsafe fn new(board: Board, shape: Shape, pid: Pid, nprocs: Pid, spin: Spin) -> Self {
         assert!(pid < nprocs);
-        let ring = |from: Pid, to: Pid| &board.lines.as_chunks().0[(from * nprocs + to) as usize];
+        let ring =
+            |from: Pid, to: Pid| &board.lines.as_chunks().0.as_chunks().0[(from * nprocs + to) as usize];
         let peers = (pid + 1..nprocs).chain(0..pid).filter(|_| matches!(shape, Shape::Pairs));
         let links =
             peers.map(|peer| Link { peer, outward: ring(pid, peer), inward: ring(peer, pid) }).collect();
@@ -85,9 +88,10 @@ impl Mailbox {
         // SAFETY: the caller's promise.
         unsafe {
             let [link] = self.links[..] else { return self.exchange_among_many(flags, outgoing, incoming) };
-            self.post(link, flags, outgoing.first(), &mut 0);
+            self.post(link, flags, outgoing.first(), &mut self.arena().addr);
+            cache::hold_back();
             let seen = flags | self.collect(link, incoming);
-            self.board.bell.ring();
+            self.conclude();
             seen
         }
     }
@@ -106,58 +110,82 @@ impl Mailbox {
             if let Shape::Tree(fan_in) = self.shape {
                 return self.exchange_by_tree(fan_in, flags, outgoing, incoming);
             }
-            let mut used = 0;
-            for &link in &self.links {
-                self.post(link, flags, outgoing.iter().find(|letter| letter.peer == link.peer), &mut used);
-            }
         }
+        let mut room = self.arena().addr;
+        for &link in &self.links {
+            // SAFETY: the caller's promise.
+            unsafe {
+                self.post(link, flags, outgoing.iter().find(|letter| letter.peer == link.peer), &mut room)
+            };
+        }
+        cache::hold_back();
         let seen =
             (0..self.links.len()).fold(flags, |seen, index| seen | self.collect(self.links[index], incoming));
-        // Ringing only now is enough: nobody can go on before all have published, and the last to do so
-        // never sleeps.
-        self.board.bell.ring();
+        self.conclude();
         seen
     }
 
-    /// Publishes the flags and the letter for one peer. `used` counts the bytes taken from the arena.
+    #[inline(always)]
+    fn conclude(&mut self) {
+        // Ringing only now is enough: nobody can go on before all have published, and the last to do so
+        // never sleeps.
+        self.board.bell.ring();
+        cache::hold_back();
+    }
+
+    /// Publishes the flags and the letter for one peer, which takes its place from the address `room`.
     ///
     /// # Safety
     /// As for [`Mailbox::exchange`].
     #[inline(always)]
-    unsafe fn post(&self, link: Link, flags: Flags, letter: Option<&Letter>, used: &mut usize) {
-        let line = &link.outward[self.round % RING];
-        let bytes = letter.map_or(Span::default(), |letter| letter.bytes);
-        // SAFETY: the peer is done with this line and this arena, and the limits leave room in it.
+    unsafe fn post(&self, link: Link, flags: Flags, letter: Option<&Letter>, room: &mut usize) {
+        let (bytes, place) = (letter.map_or(Span::default(), |letter| letter.bytes), *room);
+        // SAFETY: the peer is done with these lines and this arena, and the limits leave room in it.
         unsafe {
             if bytes.len > INLINE {
-                let into = self.arena().addr + *used;
-                *used += bytes.len.next_multiple_of(LINE);
-                bytes.copy_to(into);
-                line.payload.get().cast::<usize>().write(into - self.board.arenas.addr);
-            } else if bytes.len > 0 {
-                copy_short(bytes, line.payload.get().cast());
+                *room += bytes.len.next_multiple_of(LINE);
+                bytes.copy_to(place);
+            }
+            // The last first: a store to one that the peer has looked at holds up those after it.
+            for line in link.outward[self.round % RING].iter().rev() {
+                if bytes.len > INLINE {
+                    line.payload.get().cast::<usize>().write(place - self.board.arenas.addr);
+                } else if bytes.len > 0 {
+                    copy_short(bytes, line.payload.get().cast());
+                }
+                publish(line, self.round, flags, bytes.len);
             }
         }
-        publish(line, self.round, flags, bytes.len);
+        link.outward[self.round.wrapping_add(2) % RING]
+            .iter()
+            .for_each(|line| cache::claim(Span::new(line, 0).addr));
     }
 
     /// Waits for one peer's flags and letter.
     #[inline(always)]
     fn collect(&mut self, link: Link, incoming: &mut Vec<Letter>) -> Flags {
-        let line = &link.inward[self.round % RING];
+        let [early @ .., last] = &link.inward[self.round % RING];
+        let is_there = |line: &&Line| {
+            let is_there = line.stamp.load(Acquire) as u16 == self.round as u16;
+            if !is_there {
+                cache::hold_back();
+            }
+            is_there
+        };
         // A program repeats itself. Watching those lines too lets their misses overlap with that of the flags.
         let likely = std::mem::take(&mut self.likely[self.round % 2]);
+        let line = early.iter().find(is_there).unwrap_or(last);
         let (flags, len) = if likely.len == 0 {
             self.receive(line, || ())
         } else {
-            self.receive(line, move || fetch(likely))
+            self.receive(line, move || cache::fetch_start(likely))
         };
         if len > 0 {
             let mut bytes = Span::new(line.payload.get(), len);
             if len > INLINE {
                 // SAFETY: the peer wrote it before the stamp, and leaves it until we enter our next exchange.
                 bytes.addr = self.board.arenas.addr + unsafe { line.payload.get().cast::<usize>().read() };
-                fetch(Span { len: len.min(FETCH_AHEAD), ..bytes });
+                cache::fetch_start(bytes);
                 if len <= WATCHED {
                     self.likely[self.round % 2] = bytes;
                 }
@@ -254,11 +282,6 @@ impl Mailbox {
         let stamp = line.stamp.load(Relaxed);
         (Flags { bits: (stamp >> 16) as u16, digest: line.digest.load(Relaxed) }, (stamp >> 32) as usize)
     }
-}
-
-#[inline(always)]
-fn fetch(bytes: Span) {
-    (bytes.addr..bytes.end()).step_by(LINE).for_each(cache::fetch);
 }
 
 #[inline(always)]
