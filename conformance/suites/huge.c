@@ -69,5 +69,10 @@ CASE(offsets_past_4_gib) {
 /* The smaller one comes first, because a process's peak never falls. */
 MAIN_CASE(over_4_gib) { run_if_it_fits(transfer_4_gib, OVER(4)); }
 
+/* Processes that may be sharing cores read through the kernel, which takes under 2 GiB a call. */
+//! on: shm
+//! lpfrun: -spinlock yield
+MAIN_CASE(over_4_gib_through_the_kernel) { run_if_it_fits(transfer_4_gib, OVER(4)); }
+
 //! on: pthread
 MAIN_CASE(over_8_gib) { run_if_it_fits(transfer_8_gib, OVER(8)); }

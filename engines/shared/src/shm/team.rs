@@ -1,14 +1,14 @@
 //! The transport of a team of processes.
 //!
-//! A loan from the shared heap is mapped, as between threads. Any other long one is read through the kernel.
-//! A shorter one, or one that the kernel denies, is left to the core's staging.
+//! A loan from the shared heap is mapped, as between threads. Any other is left to the core's staging, unless it
+//! is long and the kernel's single copy is better and allowed.
 #![allow(unsafe_code)]
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use lpf_core::{Block, Flags, Letter, Limits, Loan, Pid, Pull, Span, Transport, TransportError};
-use lpf_job::Engine;
+use lpf_job::{Engine, Spin};
 use memmap2::MmapRaw;
 
 use super::directory::Summons;
@@ -22,8 +22,11 @@ use crate::threads::LEND_FROM;
 const PRIVATE: u64 = 0;
 /// The kernel takes about 1 µs a call and pins page by page, so up to here a letter's copies are faster.
 const LEND_PRIVATE_FROM: usize = 128 << 10;
-/// Below this, streaming through the mailboxes is faster than the kernel's single copy, by about a third.
+/// Below this, streaming through the mailboxes is always faster than the kernel's single copy.
 const READ_PRIVATE_FROM: usize = 1 << 20;
+/// An owner streams 1 MiB in 32 µs, where its borrower's kernel takes 94 µs. But it serves one after the other,
+/// and each piece takes an exchange, which is slow among processes that share cores.
+const STREAM_TO_AT_MOST: usize = 3;
 /// A range of private memory must fill a few pages to be worth a loan.
 const SHORTEST_PRIVATE_LOAN: usize = 8 << 10;
 
@@ -151,9 +154,11 @@ unsafe impl Transport for Team {
 
     unsafe fn lend(&mut self, loans: &mut [Loan]) -> Result<(), TransportError> {
         let locate = self.member.heap.locator();
+        let borrowers = loans.chunk_by(|a, b| a.peer == b.peer).count();
+        let streams_all = self.member.spin == Spin::Fast && borrowers <= STREAM_TO_AT_MOST;
         for loan in loans {
-            let private = if loan.span.len >= READ_PRIVATE_FROM { PRIVATE } else { Loan::REFUSED };
-            loan.key = locate(loan.span).unwrap_or(private);
+            let is_streamed = streams_all || loan.span.len < READ_PRIVATE_FROM;
+            loan.key = locate(loan.span).unwrap_or(if is_streamed { Loan::REFUSED } else { PRIVATE });
         }
         Ok(())
     }
