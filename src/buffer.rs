@@ -95,17 +95,14 @@ impl Context {
     /// # Cost
     /// No communication. Pages of a long buffer are zeroed when first touched.
     pub fn zeroed<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
-        self.call("zeroed", |core| self.zeroed_in(core, Scope::Global, len))
+        self.call("zeroed", |core| {
+            core.zeroed_buffer::<T>(Scope::Global, len).and_then(|slot| self.handle(core, slot))
+        })
     }
 
-    pub(crate) fn zeroed_in<T: Pod>(
-        &self,
-        core: &mut lpf_core::Context,
-        scope: Scope,
-        len: usize,
-    ) -> Result<Buffer<T>> {
-        let slot = core.zeroed_buffer::<T>(scope, len)?;
-        self.handle(core, slot)
+    /// `len` is not 0.
+    pub(crate) fn landing_buffer(&self, core: &mut lpf_core::Context, len: usize) -> Result<Buffer<u8>> {
+        core.landing_buffer(len).and_then(|slot| self.handle(core, slot))
     }
 
     fn adopt<T: Pod>(&self, scope: Scope, elements: Vec<T>) -> Buffer<T> {

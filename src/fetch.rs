@@ -4,8 +4,6 @@ use std::marker::PhantomData;
 use std::ops::Range;
 use std::rc::Rc;
 
-use lpf_core::Scope;
-
 use crate::region::Layout;
 use crate::transfers::queue_get;
 use crate::{Buffer, Context, Error, ErrorKind, Pod, Region, Result};
@@ -71,14 +69,14 @@ impl Context {
             let len = there.count * size_of::<T>();
             let start = page.used.next_multiple_of(align_of::<T>());
             let (buffer, start) = match &page.buffer {
-                _ if len > PAGE / 4 => (Rc::new(self.zeroed_in(core, Scope::Local, len)?), 0),
+                _ if len > PAGE / 4 => (Rc::new(self.landing_buffer(core, len)?), 0),
                 Some(buffer) if start + len <= PAGE => {
                     let buffer = buffer.clone();
                     page.used = start + len;
                     (buffer, start)
                 }
                 _ => {
-                    let buffer = Rc::new(self.zeroed_in(core, Scope::Local, PAGE)?);
+                    let buffer = Rc::new(self.landing_buffer(core, PAGE)?);
                     (full, page.used) = (page.buffer.replace(buffer.clone()), len);
                     (buffer, 0)
                 }

@@ -26,7 +26,7 @@ use crate::{Context, Error, ErrorKind, Pod, Region, Result};
 /// ```
 #[derive(Debug)]
 pub struct Inbox<T> {
-    messages: lpf_core::Inbox,
+    messages: lpf_core::TakenInbox,
     element: PhantomData<T>,
 }
 

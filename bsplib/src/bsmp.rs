@@ -65,7 +65,7 @@ impl Bsmp {
         self.mailbox.close(cx);
     }
 
-    /// Queues a message for process `to`, with its tag at an offset in a slot. The sync reads both parts.
+    /// Queues a message for process `to`, with its tag at an offset in a slot. Both parts must last until the sync.
     pub fn send(
         &mut self,
         cx: &mut Context,
@@ -79,7 +79,7 @@ impl Bsmp {
         if traffic > bound - self.traffic[to as usize] {
             return Err(BsmpError::Full);
         }
-        let parts = [Area::new(tag_slot, tag_offset, self.tag_size), payload].map(Source::Later);
+        let parts = [Area::new(tag_slot, tag_offset, self.tag_size), payload].map(Source::Steady);
         cx.send(to, self.mailbox.channel, 0, parts).map_err(|error| self.refused(error))?;
         self.traffic[to as usize] += traffic;
         Ok(())

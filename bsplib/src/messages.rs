@@ -63,6 +63,8 @@ impl Messages {
             return Ok(cx.send(to, channel, 0, [payload])?);
         }
         check_length(tag)?;
+        // A short payload is cheaper to copy along with its tag than to queue apart.
+        let payload = if let Source::Later(area) = payload { Source::Steady(area) } else { payload };
         // SAFETY: the caller's promise.
         let (padding, tag) = (padding(len, tag.len), Source::Now(unsafe { tag.bytes() }));
         Ok(match padding {

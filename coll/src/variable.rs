@@ -1,13 +1,13 @@
 //! The collectives whose receivers do not know the lengths. Each syncs once.
 
-use lpf_core::{Area, Channel, Context, Error, ErrorKind, Inbox, Pid, Result, Source};
+use lpf_core::{Area, Channel, Context, Error, ErrorKind, Pid, Result, Source, TakenInbox};
 
 use crate::Team;
 
 /// What a collective has brought, left where it arrived.
 #[derive(Debug, Default)]
 pub struct Received {
-    inbox: Inbox,
+    inbox: TakenInbox,
     /// For each part, its place in the inbox.
     places: Vec<usize>,
 }

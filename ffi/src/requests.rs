@@ -2,7 +2,7 @@
 
 use std::ffi::{c_int, c_void};
 
-use lpf_core::{Scope, SlotId, Span, Transfer};
+use lpf_core::{Area, Scope, SlotId, Source, Span};
 
 use crate::handle::{Handle, call, null_argument, output};
 use crate::types::{SUCCESS, lpf_err_t, lpf_memslot_t, lpf_pid_t, lpf_t};
@@ -54,19 +54,19 @@ pub unsafe extern "C" fn lpf_deregister(ctx: lpf_t, slot: lpf_memslot_t) -> lpf_
     unsafe { call(ctx, "lpf_deregister", |handle| handle.core.deregister(slot_id(slot))) }
 }
 
-/// Defines an entry point that tries the shortcut, and else jumps to a twin with the same arguments.
+/// Defines an entry point that tries to go on with a series, and else jumps to a twin with the same arguments.
 macro_rules! transfer {
-    ($name:ident($($argument:ident: $type:ty),*) => $transfer:expr) => {
+    ($name:ident($($argument:ident: $type:ty),*), |$core:ident| $in_series:expr, $in_full:expr) => {
         #[unsafe(no_mangle)]
         pub unsafe extern "C" fn $name(ctx: lpf_t, $($argument: $type),*) -> lpf_err_t {
             #[inline(never)]
             unsafe extern "C" fn in_full(ctx: lpf_t, $($argument: $type),*) -> lpf_err_t {
                 // SAFETY: the header's contract.
-                unsafe { call(ctx, stringify!($name), #[inline(always)] |handle| handle.core.transfer($transfer)) }
+                unsafe { call(ctx, stringify!($name), #[inline(always)] |Handle { core: $core, .. }| $in_full) }
             }
             // SAFETY: the header's contract.
             unsafe {
-                let is_queued = Handle::at_once(ctx).is_some_and(|handle| handle.core.try_shortcut($transfer));
+                let is_queued = Handle::at_once(ctx).is_some_and(|Handle { core: $core, .. }| $in_series);
                 if is_queued { SUCCESS } else { in_full(ctx, $($argument),*) }
             }
         }
@@ -74,13 +74,15 @@ macro_rules! transfer {
 }
 
 transfer! {
-    lpf_put(src: lpf_memslot_t, from: usize, peer: lpf_pid_t, dst: lpf_memslot_t, to: usize, len: usize, _attr: c_int)
-    => Transfer { is_get: false, own: (slot_id(src), from), peer, remote: (slot_id(dst), to), len }
+    lpf_put(src: lpf_memslot_t, from: usize, peer: lpf_pid_t, dst: lpf_memslot_t, to: usize, len: usize, _attr: c_int),
+    |core| core.try_put_in_series(Area::new(slot_id(src), from, len), peer, slot_id(dst), to),
+    core.put(Source::Later(Area::new(slot_id(src), from, len)), peer, slot_id(dst), to)
 }
 
 transfer! {
-    lpf_get(peer: lpf_pid_t, src: lpf_memslot_t, from: usize, dst: lpf_memslot_t, to: usize, len: usize, _attr: c_int)
-    => Transfer { is_get: true, own: (slot_id(dst), to), peer, remote: (slot_id(src), from), len }
+    lpf_get(peer: lpf_pid_t, src: lpf_memslot_t, from: usize, dst: lpf_memslot_t, to: usize, len: usize, _attr: c_int),
+    |core| core.try_get_in_series(peer, slot_id(src), from, Area::new(slot_id(dst), to, len)),
+    core.get(peer, slot_id(src), from, Area::new(slot_id(dst), to, len))
 }
 
 #[unsafe(no_mangle)]

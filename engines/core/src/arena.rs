@@ -81,6 +81,14 @@ impl Arena {
         self.chunks[..self.begun].iter().map(|chunk| chunk.span().len).sum()
     }
 
+    pub fn used(&self) -> usize {
+        self.capacity() - self.free.len
+    }
+
+    pub fn held(&self) -> usize {
+        self.chunks.iter().map(|chunk| chunk.span().len).sum()
+    }
+
     /// Gives up all space, and keeps the chunks for what comes next. Returns how much was in use.
     #[inline(always)]
     pub fn clear(&mut self) -> usize {
@@ -88,7 +96,7 @@ impl Arena {
     }
 
     fn reset(&mut self) -> usize {
-        let used = self.capacity() - self.free.len;
+        let used = self.used();
         self.free = self.chunks.first().map_or(Span::default(), Block::span);
         (self.begun, self.start) = (self.chunks.len().min(1), self.free.addr);
         used
@@ -98,10 +106,6 @@ impl Arena {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    fn held(arena: &Arena) -> usize {
-        arena.chunks.iter().map(|chunk| chunk.span().len).sum()
-    }
 
     #[test]
     fn the_same_requests_get_the_same_places_again() {
@@ -121,7 +125,7 @@ mod tests {
             arena.clear();
             arena.alloc(1, 1).unwrap();
             arena.alloc(len, 64).unwrap();
-            assert!(held(&arena) < 2 * len + 2 * FIRST_CHUNK, "{} bytes are held for {len}", held(&arena));
+            assert!(arena.held() < 2 * len + 2 * FIRST_CHUNK, "{} bytes are held for {len}", arena.held());
         }
     }
 }

@@ -11,7 +11,7 @@ use crate::{Error, Result, Span};
 const ALIGN: usize = 64;
 /// From here on a mapping of its own is worth having: it is zeroed lazily and can use huge pages.
 const MAPPED_FROM: usize = 2 << 20;
-/// From here on glibc's heap maps fresh pages every time, and huge ones are then three times as quick to fill.
+/// From here on glibc's heap maps fresh pages every time, so huge ones are better.
 const NEVER_REUSED_FROM: usize = 32 << 20;
 
 /// Memory that is freed when this value is dropped, and reached only by address until then.
@@ -42,10 +42,19 @@ impl Block {
         Self { span, _owner: Box::new(elements) }
     }
 
-    /// Zeroed heap memory, aligned to 64 bytes.
+    /// Zeroed memory, aligned to 64 bytes.
     pub fn zeroed(len: usize) -> Result<Self> {
+        Self::zeroed_or_mapped(len, MAPPED_FROM)
+    }
+
+    /// The same for memory that is soon freed again, and so had better come from the heap.
+    pub(crate) fn short_lived(len: usize) -> Result<Self> {
+        Self::zeroed_or_mapped(len, NEVER_REUSED_FROM)
+    }
+
+    fn zeroed_or_mapped(len: usize, mapped_from: usize) -> Result<Self> {
         let no_memory = || Error::out_of_memory(format_args!("{len} bytes"));
-        if len >= MAPPED_FROM {
+        if len >= mapped_from {
             let mut map = MmapMut::map_anon(len).map_err(|_| no_memory())?;
             // Only a hint: a kernel without huge pages refuses it.
             let _ = map.advise(Advice::HugePage);
@@ -59,7 +68,7 @@ impl Block {
 
     /// Memory that must be written before it is read.
     pub(crate) fn blank(len: usize) -> Option<Self> {
-        if len >= NEVER_REUSED_FROM {
+        if len >= MAPPED_FROM {
             return Self::zeroed(len).ok();
         }
         let mut room = Vec::<u8>::new();

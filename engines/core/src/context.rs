@@ -5,10 +5,9 @@ use std::rc::Rc;
 
 use crate::agreement::Agreement;
 use crate::courier::Courier;
-use crate::delivery::Inboxes;
+use crate::inboxes::{Inboxes, TakenInbox};
 use crate::ledger::Ledger;
 use crate::queue::Queue;
-use crate::shortcut::Shortcut;
 use crate::slots::Slots;
 use crate::superstep::Transit;
 use crate::{
@@ -43,8 +42,6 @@ pub struct Context {
     pub(crate) interface: Interface,
     /// Before the ledger, so that what is attached to a slot is dropped before its memory.
     pub(crate) slots: Slots,
-    /// For puts, and for gets.
-    pub(crate) shortcuts: [Shortcut; 2],
     pub(crate) queue: Queue,
     pub(crate) capacities: Capacities,
     pub(crate) agreement: Agreement,
@@ -68,7 +65,6 @@ impl Context {
             health: Health::Sound,
             interface,
             slots: Slots::default(),
-            shortcuts: [Shortcut::NONE; 2],
             queue: Queue::new(transport.nprocs()),
             capacities: Capacities::default(),
             agreement: Agreement::default(),
@@ -146,23 +142,26 @@ impl Context {
 
     /// The messages that have arrived on a channel.
     #[inline]
-    pub fn inbox(&mut self, channel: Channel) -> &mut Inbox {
-        self.inboxes.entry(channel).or_default()
+    pub fn inbox(&mut self, channel: Channel) -> &Inbox {
+        self.inboxes.of(channel)
     }
 
     /// Takes the messages that have arrived on a channel.
-    pub fn take_inbox(&mut self, channel: Channel) -> Inbox {
-        self.inboxes.remove(&channel).unwrap_or_default()
+    pub fn take_inbox(&mut self, channel: Channel) -> TakenInbox {
+        let taken = self.inboxes.take(channel);
+        self.transit.weigh(taken.used());
+        taken
     }
 
     /// Replaces `messages` by those that have arrived on a channel. Their room serves the next arrivals.
     #[inline(always)]
     pub fn renew_messages(&mut self, channel: Channel, messages: &mut Inbox) {
-        let arrived = self.inboxes.entry(channel).or_default();
+        let arrived = self.inboxes.of(channel);
         if arrived.is_empty() && messages.is_empty() {
             return;
         }
-        self.transit.weigh(messages.clear());
+        self.transit.weigh(messages.used());
+        messages.clear();
         std::mem::swap(messages, arrived);
         if messages.is_empty() {
             // Only the context gives a spike back, so no spare room stays with the caller.

@@ -18,8 +18,7 @@ pub struct Courier {
     pub incoming: Vec<Letter>,
     /// Letters that came in pieces, by sender.
     assembled: BTreeMap<Pid, Vec<u8>>,
-    /// Those of an earlier delivery, if they were asked to last.
-    set_aside: BTreeMap<Pid, Vec<u8>>,
+    other_room: BTreeMap<Pid, Vec<u8>>,
     /// Whether a delivery in pieces is under way.
     is_assembling: bool,
 }
@@ -28,8 +27,8 @@ impl Courier {
     /// Takes the transport over.
     pub fn new(transport: Box<dyn Transport>) -> Self {
         let (pid, limits) = (transport.pid(), transport.limits());
-        let (incoming, assembled, set_aside, is_assembling) = Default::default();
-        Self { transport, pid, limits, incoming, assembled, set_aside, is_assembling }
+        let (incoming, assembled, other_room, is_assembling) = Default::default();
+        Self { transport, pid, limits, incoming, assembled, other_room, is_assembling }
     }
 
     /// Delivers whole letters for a transport that is built on this one, and passes its flags on unread.
@@ -231,9 +230,10 @@ impl Courier {
             .try_for_each(|it| unsafe { append(self.assembled.entry(it.peer).or_default(), it.bytes) })
     }
 
-    /// Keeps the letters of the latest delivery, which came in pieces, valid until this is next called.
-    pub(crate) fn set_letters_aside(&mut self) {
-        std::mem::swap(&mut self.assembled, &mut self.set_aside);
+    /// Changes to the other room for letters that come in pieces, so that those in this one stay valid. Requests
+    /// and replies each keep to one room, or else both rooms would grow to the larger size.
+    pub(crate) fn change_rooms(&mut self) {
+        std::mem::swap(&mut self.assembled, &mut self.other_room);
     }
 
     /// Delivers the protocol's own letters, at most one a peer, and returns copies of those received.
@@ -259,7 +259,7 @@ impl Courier {
     pub(crate) fn give_back_memory(&mut self) {
         self.incoming.clear();
         self.assembled.clear();
-        self.set_aside.clear();
+        self.other_room.clear();
     }
 }
 

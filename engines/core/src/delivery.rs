@@ -1,19 +1,16 @@
 //! The receiver's side of a superstep: checks each record and hands it to the landing.
 #![allow(unsafe_code)]
 
-use rustc_hash::FxHashMap;
-
+use crate::inboxes::Inboxes;
 use crate::landing::Landing;
 use crate::lanes::List;
 use crate::queue::Queue;
-use crate::scatter::{ANYWHERE, scatter_by_len};
+use crate::scatter::scatter_by_len;
 use crate::slots::{Holder, NO_HOLDER, Slots};
 use crate::span::with_constant_len;
 use crate::tape::Queued;
 use crate::wire::{self, Kind, Run, Ticket};
-use crate::{Channel, Error, ErrorKind, Inbox, Letter, Loan, Pid, Result, Span, Transport};
-
-pub(crate) type Inboxes = FxHashMap<Channel, Inbox>;
+use crate::{Error, ErrorKind, Letter, Loan, Pid, Result, Span, Transport};
 
 /// An address, and the slot that it was named through.
 type Place = (usize, Holder);
@@ -73,7 +70,7 @@ impl Delivery<'_> {
                 scatter_by_len(
                     len,
                     gets.count(),
-                    ANYWHERE,
+                    Span::ANYWHERE,
                     #[inline(always)]
                     |len| places().zip(these.chunks_exact(len)),
                 );
@@ -184,14 +181,10 @@ impl Delivery<'_> {
     /// # Safety
     /// As for [`Delivery::land_appends`].
     unsafe fn land_messages(&mut self, from: Pid, run: &Run, inboxes: &mut Inboxes, unfilled: &mut Span) {
-        let inbox = inboxes.entry(run.target.channel()).or_default();
+        let inbox = inboxes.of(run.target.channel());
         let (tag, is_inline) = (run.target.tag(), !run.target.is_lent());
         if run.is_varied() {
-            for (_, data) in run.items() {
-                let space = self.accept(inbox.admit(from, tag, data.len(), 1)).and_then(|mut it| it.next());
-                // SAFETY: the space is fresh, so nothing lent or planned overlaps it.
-                space.into_iter().for_each(|into| unsafe { Span::of(data).copy_to(into.addr) });
-            }
+            self.accept(run.items().try_for_each(|(_, data)| inbox.add(from, tag, data)));
             return;
         }
         // The usual run holds whole messages, which get their space in one go.
@@ -202,7 +195,7 @@ impl Delivery<'_> {
                 |len| {
                     let spaces = self.accept(inbox.admit(from, tag, len, run.count_of(len)));
                     for ((_, data), into) in run.items_of(len).zip(spaces?) {
-                        // SAFETY: as above.
+                        // SAFETY: the space is fresh, so nothing lent or planned overlaps it.
                         unsafe { Span::of(data).copy_to(into.addr) };
                     }
                     Some(())

@@ -76,12 +76,34 @@ impl Inbox {
         Message { from, tag, bytes: unsafe { bytes.bytes() } }
     }
 
-    /// Drops all messages, and keeps their room for the next ones. Returns how much of it they took.
+    /// Drops all messages, and keeps their room for the next ones.
     #[inline]
-    pub fn clear(&mut self) -> usize {
-        let held = size_of_val(&self.entries[..]) + self.storage.clear();
+    pub(crate) fn clear(&mut self) {
         self.entries.clear();
-        held
+        self.storage.clear();
+    }
+
+    /// The bytes that the messages take.
+    pub(crate) fn used(&self) -> usize {
+        size_of_val(&self.entries[..]) + self.storage.used()
+    }
+
+    /// The bytes that it holds.
+    pub(crate) fn held(&self) -> usize {
+        self.entries.capacity() * size_of::<Entry>() + self.storage.held()
+    }
+
+    /// The same messages in no more room than they need.
+    pub(crate) fn compacted(&self) -> Result<Self> {
+        let mut copy = Self::default();
+        self.iter().try_for_each(|it| copy.add(it.from, it.tag, it.bytes)).map(|()| copy)
+    }
+
+    #[inline(always)]
+    pub(crate) fn add(&mut self, from: Pid, tag: u32, bytes: &[u8]) -> Result {
+        // SAFETY: the space is fresh, and as long.
+        self.admit(from, tag, bytes.len(), 1)?.for_each(|into| unsafe { Span::of(bytes).copy_to(into.addr) });
+        Ok(())
     }
 
     /// Adds `count` messages of `len` bytes, and returns their spaces for the caller to fill.

@@ -1,13 +1,12 @@
 //! A checker's view of a context: it hears of every slot, request and sync, whichever library made it.
 //!
-//! A context without one pays a branch per sync, per registration and per request off the shortcut.
+//! A context without one pays a branch per sync, per registration and per request outside a series.
 
 use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
 use crate::agreement::{self, Tally};
-use crate::shortcut::Shortcut;
 use crate::slots::Holder;
 use crate::{Context, Pid, SlotId, Span};
 
@@ -57,7 +56,7 @@ impl SlotChanges {
 impl Context {
     /// Has `inspector` told about everything from now on. A nested section does not inherit it.
     pub fn inspect(&mut self, inspector: Rc<dyn Inspector>) {
-        self.shortcuts = [Shortcut::NONE; 2];
+        self.queue.end_runs();
         self.inspector = Some(inspector);
     }
 

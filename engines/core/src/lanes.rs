@@ -18,8 +18,9 @@ pub(crate) enum List {
 
 pub(crate) const LISTS: [List; 3] = [List::Sends, List::Gets, List::Expects];
 
-/// The requests that concern one peer.
+/// The requests that concern one peer. Its size is a power of two, so that finding it takes no multiplication.
 #[derive(Debug, Default)]
+#[repr(align(512))]
 pub(crate) struct Lane {
     pub tapes: [Tape; 3],
     pub is_active: bool,
@@ -68,9 +69,11 @@ impl Lanes {
 
     #[inline(always)]
     pub fn get_mut(&mut self, peer: Pid) -> Option<&mut Lane> {
-        self.first
-            .get_mut(peer as usize)
-            .or_else(|| self.others.get_mut(peer as usize - INLINE)?.as_deref_mut())
+        if (peer as usize) < INLINE {
+            return Some(&mut self.first[peer as usize]);
+        }
+        unlikely();
+        self.others.get_mut(peer as usize - INLINE)?.as_deref_mut()
     }
 
     pub fn open(&mut self, peer: Pid) -> &mut Lane {
@@ -79,3 +82,7 @@ impl Lanes {
         self.others[index].get_or_insert_default()
     }
 }
+
+#[cold]
+#[inline(always)]
+fn unlikely() {}

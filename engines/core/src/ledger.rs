@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 
 use crate::context::Health;
-use crate::shortcut::Shortcut;
+use crate::slots::Slot;
 use crate::{Block, Context, Error, ErrorKind, Hold, Result, Scope, SlotId, Span};
 
 #[derive(Debug)]
@@ -124,13 +124,16 @@ impl Context {
     }
 
     fn remove_slot(&mut self, id: SlotId) {
-        self.shortcuts = [Shortcut::NONE; 2];
+        self.queue.end_runs();
         if let Some(inspector) = &self.inspector
             && let Some(slot) = self.slots.get(id)
         {
             inspector.removed(id, Hold(slot.holder));
         }
-        let Some((area, birth)) = self.slots.remove(id) else { return };
+        let Some(Slot { area, birth, .. }) = self.slots.remove(id) else { return };
+        if self.slots.is_oversized() {
+            self.transit.spike_age.get_or_insert(0);
+        }
         let mut unneeded = Vec::new();
         for (&addr, entry) in self.ledger.overlapping(area).filter(|(_, entry)| entry.birth <= birth) {
             entry.covers -= 1;
@@ -187,7 +190,13 @@ impl Context {
         self.own_slot::<T>(scope, area)
     }
 
-    /// The same over these elements, which are moved only if the engine has faster memory.
+    /// A local slot of `len` zeroed bytes for gets to land in. No peer reads it, so it needs no fast memory.
+    pub fn landing_buffer(&mut self, len: usize) -> Result<SlotId> {
+        let area = self.enter_block(Block::short_lived(len)?);
+        self.own_slot::<u8>(Scope::Local, area)
+    }
+
+    /// A slot over these elements, which are moved only if the engine has faster memory.
     pub fn buffer<T: bytemuck::Pod>(&mut self, scope: Scope, elements: Vec<T>) -> Result<SlotId> {
         let contents = Span::of(&elements);
         if contents.len == 0 {

@@ -5,6 +5,7 @@ use rustc_hash::FxHashMap;
 
 use crate::arena::Arena;
 use crate::lanes::{LISTS, Lane, Lanes, List};
+use crate::series::Transfer;
 use crate::slots::{COPIED, Holder, NO_HOLDER};
 use crate::tape::{Followed, LONGEST_ENTRY, Queued, Request, Tape};
 use crate::wire::{Kind, Target};
@@ -107,7 +108,7 @@ impl Queue {
         }
     }
 
-    /// Queues a transfer of `local`, or nothing if memory runs out.
+    /// Queues a transfer of `local`, or nothing if memory runs out. Returns whether it followed others like it.
     #[inline(always)]
     pub fn push(
         &mut self,
@@ -117,19 +118,43 @@ impl Queue {
         holder: Holder,
         target: Target,
         offset: usize,
-    ) -> Result {
+    ) -> Result<bool> {
         let request = Request { local: local.addr, offset, target, len: local.len as u32, holder };
-        if local.len <= Loan::MAX_LEN
-            && (self.try_follow(peer, list, request) || self.try_start(peer, list, request))
-        {
-            return Ok(());
+        if local.len <= Loan::MAX_LEN && self.try_follow(peer, list, request) {
+            return Ok(true);
         }
-        self.push_pieces(peer, list, request, local.len)
+        if local.len > Loan::MAX_LEN || !self.try_start(peer, list, request) {
+            self.push_pieces(peer, list, request, local.len)?;
+        }
+        Ok(false)
     }
 
-    /// Adds a request behind others like it, if that needs no allocation. It makes no call.
+    /// Adds a put or a get that is like the last ones to its peer. It makes no call.
     #[inline(always)]
-    pub fn try_follow(&mut self, peer: Pid, list: List, request: Request) -> bool {
+    pub fn try_series(&mut self, list: List, transfer: Transfer) -> bool {
+        let Some(lane) = self.lanes.get_mut(transfer.peer) else { return false };
+        if list == List::Gets && self.get_order.len() == self.get_order.capacity() {
+            return false;
+        }
+        let may_merge = || list != List::Gets || self.get_order.last() == Some(&transfer.peer);
+        let followed = lane.tape_mut(list).try_series(transfer, may_merge);
+        if followed == Followed::Added {
+            self.note_added(transfer.peer, list);
+        }
+        followed != Followed::No
+    }
+
+    /// Makes every next request start a run, and so pass all checks.
+    #[inline]
+    pub fn end_runs(&mut self) {
+        for &peer in &self.active {
+            self.lanes.get_mut(peer).into_iter().flat_map(|lane| &mut lane.tapes).for_each(Tape::end_run);
+        }
+    }
+
+    /// Adds a request behind others like it, if that needs no allocation.
+    #[inline(always)]
+    fn try_follow(&mut self, peer: Pid, list: List, request: Request) -> bool {
         let may_merge = match list {
             List::Gets if self.get_order.len() == self.get_order.capacity() => return false,
             List::Gets => self.get_order.last() == Some(&peer),
@@ -169,7 +194,7 @@ impl Queue {
         match list {
             List::Sends => {}
             List::Gets => {
-                // SAFETY: both callers have checked that there is room.
+                // SAFETY: all callers have checked that there is room.
                 unsafe { std::hint::assert_unchecked(self.get_order.len() != self.get_order.capacity()) };
                 self.get_order.push(peer);
             }
@@ -250,6 +275,7 @@ impl Queue {
 
     /// Whether a queued request reads or writes through this slot.
     pub fn uses(&mut self, holder: Holder) -> bool {
+        self.end_runs();
         for &peer in &self.active {
             let Some(Lane { tapes, indexed, .. }) = self.lanes.get_mut(peer) else { continue };
             for ((list, tape), run) in LISTS.into_iter().zip(tapes).zip(indexed) {
@@ -259,7 +285,6 @@ impl Queue {
                     }
                     *run = next;
                 }
-                tape.end_run();
             }
         }
         self.by_holder.contains_key(&holder)
@@ -281,8 +306,8 @@ impl Queue {
                 let first = tape.run_at(run).and_then(|(writes, _)| writes.places().next());
                 return Ok(first.map(|(_, place)| (peer, place)));
             }
-            // SAFETY: the caller's promise.
             tape.relocate(run, NO_HOLDER, |source| {
+                // SAFETY: the caller's promise.
                 unsafe { self.copies.copy(source) }.map(|copy| copy.addr)
             })?;
         }

@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 use crate::lanes::List;
+use crate::series::Transfer;
 use crate::slots::{Holder, NO_HOLDER, SlotRange};
 use crate::wire::{Kind, Target};
 use crate::{Channel, Context, Error, ErrorKind, Hold, Loan, Pid, Result, Scope, SlotId, Span};
@@ -10,8 +11,8 @@ use crate::{Channel, Context, Error, ErrorKind, Hold, Loan, Pid, Result, Scope, 
 #[derive(Clone, Copy, Debug)]
 pub struct Area {
     /// Without one, `offset` is an address.
-    slot: Option<SlotId>,
-    offset: usize,
+    pub(crate) slot: Option<SlotId>,
+    pub(crate) offset: usize,
     len: usize,
 }
 
@@ -60,24 +61,17 @@ impl Area {
 pub enum Source<'a> {
     /// Read during the sync.
     Later(Area),
+    /// Unchanged from the call until the sync ends, so it may be read at either.
+    Steady(Area),
     /// Copied at the call.
     Now(&'a [u8]),
 }
 
-impl<'a> Source<'a> {
-    /// The bytes, unless they have to be read later.
-    #[inline(always)]
-    fn at_hand(self) -> Option<&'a [u8]> {
-        match self {
-            Self::Later(area) => area.is_empty().then_some(&[]),
-            Self::Now(bytes) => Some(bytes),
-        }
-    }
-
+impl Source<'_> {
     #[inline(always)]
     fn len(self) -> usize {
         match self {
-            Self::Later(area) => area.len,
+            Self::Later(area) | Self::Steady(area) => area.len,
             Self::Now(bytes) => bytes.len(),
         }
     }
@@ -88,6 +82,9 @@ impl Context {
     /// nothing, whatever it names.
     #[inline(always)]
     pub fn put(&mut self, source: Source, to: Pid, slot: SlotId, offset: usize) -> Result {
+        if let Source::Later(own) = source {
+            return self.transfer(List::Sends, Transfer { own, peer: to, slot, offset });
+        }
         if source.len() == 0 {
             return Ok(());
         }
@@ -99,12 +96,38 @@ impl Context {
     /// whatever it names.
     #[inline(always)]
     pub fn get(&mut self, from: Pid, slot: SlotId, offset: usize, into: Area) -> Result {
-        if into.is_empty() {
+        self.transfer(List::Gets, Transfer { own: into, peer: from, slot, offset })
+    }
+
+    /// Does what [`Context::put`] would, if this one is like those before it, and otherwise nothing. It makes no
+    /// call and needs few registers, so a C entry point that tries it first runs half the instructions.
+    #[inline(always)]
+    pub fn try_put_in_series(&mut self, source: Area, to: Pid, slot: SlotId, offset: usize) -> bool {
+        self.queue.try_series(List::Sends, Transfer { own: source, peer: to, slot, offset })
+    }
+
+    /// The same for [`Context::get`].
+    #[inline(always)]
+    pub fn try_get_in_series(&mut self, from: Pid, slot: SlotId, offset: usize, into: Area) -> bool {
+        self.queue.try_series(List::Gets, Transfer { own: into, peer: from, slot, offset })
+    }
+
+    #[inline(always)]
+    fn transfer(&mut self, list: List, transfer @ Transfer { own, peer, slot, offset }: Transfer) -> Result {
+        if self.queue.try_series(list, transfer) || own.is_empty() {
             return Ok(());
         }
-        self.check_remote(from, slot, offset, into.len)?;
-        let (local, holder) = self.resolve(into, true)?;
-        self.queue.push(from, List::Gets, local, holder, Target::new(Kind::Get, slot.0), offset)
+        self.check_remote(peer, slot, offset, own.len)?;
+        let (local, holder) = self.resolve(own, list == List::Gets)?;
+        let target = Target::new(if list == List::Gets { Kind::Get } else { Kind::Put }, slot.0);
+        // An inspector must hear of every request.
+        if self.queue.push(peer, list, local, holder, target, offset)? && self.inspector.is_none() {
+            let area = own.slot.map_or(Some(Span::ANYWHERE), |id| self.slots.get(id).map(|slot| slot.area));
+            if let (Some(area), Some(lane)) = (area, self.queue.lane_mut(peer)) {
+                lane.tape_mut(list).begin_series(transfer, area);
+            }
+        }
+        Ok(())
     }
 
     /// Queues data for the place that `to` names with [`Context::expect`] in the same superstep. Between
@@ -127,7 +150,7 @@ impl Context {
             return self.queue.push_short(to, target, offset, [bytes]);
         }
         let (local, holder) = self.resolve_source(source)?;
-        self.queue.push(to, List::Sends, local, holder, target, offset)
+        self.queue.push(to, List::Sends, local, holder, target, offset).map(drop)
     }
 
     /// Names the place for the next [`Context::post`] of process `from`.
@@ -138,7 +161,7 @@ impl Context {
         }
         self.check_pid(from)?;
         let (local, holder) = self.resolve(into, true)?;
-        self.queue.push(from, List::Expects, local, holder, Target::POST, 0)
+        self.queue.push(from, List::Expects, local, holder, Target::POST, 0).map(drop)
     }
 
     /// Queues one message, made of `parts` end to end, for the inbox of `channel` on process `to`. It may
@@ -160,13 +183,22 @@ impl Context {
         }
         let (target, total) =
             (Target::message(channel, tag), parts.iter().fold(0, |sum, it| it.len().saturating_add(sum)));
-        if total < Loan::MIN_LEN && parts.iter().all(|part| part.at_hand().is_some()) {
-            return self.queue.push_short(
-                to,
-                target,
-                total,
-                parts.map(|part| part.at_hand().unwrap_or_default()),
-            );
+        let is_at_hand = |part: &Source| match part {
+            Source::Later(area) => area.is_empty(),
+            // An inspector must learn that the memory is not to be freed.
+            Source::Steady(_) => self.inspector.is_none(),
+            Source::Now(_) => true,
+        };
+        if total < Loan::MIN_LEN && parts.iter().all(is_at_hand) {
+            let mut slices: [&[u8]; N] = [&[]; N];
+            for (slice, part) in slices.iter_mut().zip(parts) {
+                *slice = match part {
+                    // SAFETY: the promise given with the slot or the area holds from the request on.
+                    Source::Later(area) | Source::Steady(area) => unsafe { self.locate(area)?.bytes() },
+                    Source::Now(bytes) => bytes,
+                };
+            }
+            return self.queue.push_short(to, target, total, slices);
         }
         // Parts that are copied one after the other usually end up adjacent, and travel as one.
         let mut pieces = [(Span::default(), NO_HOLDER); N];
@@ -231,7 +263,7 @@ impl Context {
     #[inline(always)]
     fn resolve_source(&mut self, source: Source) -> Result<(Span, Holder)> {
         let bytes = match source {
-            Source::Later(area) => return self.resolve(area, false),
+            Source::Later(area) | Source::Steady(area) => return self.resolve(area, false),
             Source::Now(bytes) => bytes,
         };
         // The copy may be lent, so it goes where the engine moves it fastest.

@@ -3,9 +3,6 @@
 
 use crate::Span;
 
-/// The area in which an offset is an address.
-pub(crate) const ANYWHERE: Span = Span { addr: 0, len: usize::MAX };
-
 /// Writes the `count` items of `items(len)`, each at its offset in `area`, in order. Returns false, part of the
 /// way, if one is out of range. The sizes of single numbers are compiled apart.
 ///

@@ -2,9 +2,8 @@
 
 use std::fmt;
 
-use rustc_hash::FxHashMap;
-
 use crate::anchor::Attachment;
+use crate::slot_table::SlotTable;
 use crate::{Anchor, Error, ErrorKind, Result, Span};
 
 /// A slot's name. A global one is the ordinal of its registration, so it is the same on every process.
@@ -21,10 +20,8 @@ pub enum Scope {
     Global,
 }
 
-/// Local names start here, far above any count of global registrations. Its remainder keeps the first
-/// local and global slots apart in the front table.
-const FIRST_LOCAL: u64 = 1_000_000_000_000_000_000 + FRONT as u64 / 2;
-const FRONT: usize = 64;
+/// Local names start here, far above any count of global registrations.
+const FIRST_LOCAL: u64 = 1_000_000_000_000_000_000;
 
 impl SlotId {
     /// Whether peers may name the slot.
@@ -47,6 +44,8 @@ pub(crate) struct Slot {
     pub holder: Holder,
     /// The size of a Rust buffer's elements, or 0 for plain bytes.
     pub element: u32,
+    /// Its place in the order of all registrations.
+    pub birth: u64,
 }
 
 impl Slot {
@@ -91,36 +90,14 @@ impl fmt::Display for SlotRange {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Slots {
-    /// Copies of slots by the low bits of their names, so that most look-ups are one comparison.
-    front: [Slot; FRONT],
-    /// With each slot, its place in the order of all registrations.
-    all: FxHashMap<SlotId, (Slot, u64)>,
+    table: SlotTable,
     spare_holders: Vec<Holder>,
     /// By holder.
     attachments: Vec<Attachment>,
     globals_made: u64,
     locals_made: u64,
-}
-
-/// An entry that no look-up matches, because its name belongs at another index.
-fn vacancy(index: usize) -> Slot {
-    Slot { id: SlotId(index as u64 + 1), area: Span::default(), holder: NO_HOLDER, element: 0 }
-}
-
-impl Default for Slots {
-    fn default() -> Self {
-        let front = std::array::from_fn(vacancy);
-        Self {
-            front,
-            all: FxHashMap::default(),
-            spare_holders: Vec::new(),
-            attachments: Vec::new(),
-            globals_made: 0,
-            locals_made: 0,
-        }
-    }
 }
 
 impl Slots {
@@ -130,45 +107,50 @@ impl Slots {
     }
 
     pub fn reserve(&mut self, total: usize) -> Result {
-        let more = total.saturating_sub(self.all.len());
-        if total >= COPIED as usize || self.all.try_reserve(more).is_err() {
-            return Err(Error::out_of_memory(format_args!("{total} slots")));
-        }
-        Ok(())
+        let has_room = total < COPIED as usize && self.table.reserve(total);
+        if has_room { Ok(()) } else { Err(no_room(total)) }
     }
 
     pub fn insert(&mut self, scope: Scope, area: Span, element: u32) -> Result<SlotId> {
-        self.reserve(self.all.len() + 1)?;
-        let birth = self.made();
+        let (birth, live) = (self.made(), self.table.len());
         let (first, made) = match scope {
             Scope::Global => (0, &mut self.globals_made),
             Scope::Local => (FIRST_LOCAL, &mut self.locals_made),
         };
-        let id = SlotId(first + *made);
+        let (id, holder) =
+            (SlotId(first + *made), self.spare_holders.last().map_or(live as Holder, |&it| it));
+        if holder >= COPIED || !self.table.insert(Slot { id, area, holder, element, birth }) {
+            return Err(no_room(live + 1));
+        }
         *made += 1;
-        let holder = self.spare_holders.pop().unwrap_or_else(|| {
+        if self.spare_holders.pop().is_none() {
             self.attachments.push(Attachment::default());
-            self.all.len() as Holder
-        });
-        let slot = Slot { id, area, holder, element };
-        self.all.insert(id, (slot, birth));
-        let front = &mut self.front[id.0 as usize % FRONT];
-        if front.holder == NO_HOLDER {
-            *front = slot;
         }
         Ok(id)
     }
 
-    /// Returns the slot's area, and its place in the order of all registrations.
-    pub fn remove(&mut self, id: SlotId) -> Option<(Span, u64)> {
-        let (slot, birth) = self.all.remove(&id)?;
+    pub fn remove(&mut self, id: SlotId) -> Option<Slot> {
+        let slot = self.table.remove(id)?;
         self.spare_holders.push(slot.holder);
         *self.attachments[slot.holder as usize].get_mut() = None;
-        let index = id.0 as usize % FRONT;
-        if self.front[index].id == id {
-            self.front[index] = vacancy(index);
+        Some(slot)
+    }
+
+    pub fn is_oversized(&self) -> bool {
+        self.table.is_oversized()
+    }
+
+    /// Frees the room that slots took which have gone.
+    pub fn give_back_memory(&mut self) {
+        let mut table = SlotTable::default();
+        if self.is_oversized() && self.table.iter().all(|&slot| table.insert(slot)) {
+            let holders = table.iter().map(|slot| slot.holder + 1).max().unwrap_or(0);
+            self.table = table;
+            self.spare_holders.retain(|&spare| spare < holders);
+            self.spare_holders.shrink_to_fit();
+            self.attachments.truncate(holders as usize);
+            self.attachments.shrink_to_fit();
         }
-        Some((slot.area, birth))
     }
 
     #[inline(always)]
@@ -178,14 +160,7 @@ impl Slots {
 
     #[inline(always)]
     pub fn get(&self, id: SlotId) -> Option<&Slot> {
-        let front = &self.front[id.0 as usize % FRONT];
-        if front.id == id { Some(front) } else { self.get_from_all(id) }
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn get_from_all(&self, id: SlotId) -> Option<&Slot> {
-        self.all.get(&id).map(|(slot, _)| slot)
+        self.table.get(id)
     }
 
     /// The slot, or an error that names the range which was asked of it.
@@ -204,13 +179,16 @@ impl Slots {
 
     /// Names memory by the oldest slot that holds it, or else by its address.
     pub fn describe_memory(&self, span: Span) -> String {
-        let holding = self
-            .all
-            .values()
-            .filter(|(slot, _)| slot.area.addr <= span.addr && span.end() <= slot.area.end());
-        match holding.min_by_key(|(_, birth)| birth) {
-            Some((slot, _)) => slot.describe(span.addr - slot.area.addr, span.len).to_string(),
+        let holding =
+            self.table.iter().filter(|slot| slot.area.addr <= span.addr && span.end() <= slot.area.end());
+        match holding.min_by_key(|slot| slot.birth) {
+            Some(slot) => slot.describe(span.addr - slot.area.addr, span.len).to_string(),
             None => format!("the {} bytes at {:#x}", span.len, span.addr),
         }
     }
+}
+
+#[cold]
+fn no_room(slots: usize) -> Error {
+    Error::out_of_memory(format_args!("{slots} slots"))
 }

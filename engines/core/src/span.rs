@@ -13,6 +13,9 @@ pub struct Span {
 }
 
 impl Span {
+    /// All memory, in which an offset is an address.
+    pub(crate) const ANYWHERE: Self = Self { addr: 0, len: usize::MAX };
+
     /// The `len` bytes at `start`.
     #[inline]
     pub fn new<T>(start: *const T, len: usize) -> Self {
@@ -103,13 +106,36 @@ impl Span {
     /// They must be readable, and as many at `to` writable, disjoint from them and not in use.
     #[inline(always)]
     pub unsafe fn copy_to(self, to: usize) {
-        let to = ptr::with_exposed_provenance_mut(to);
-        // SAFETY: the caller's promise.
-        with_constant_len(
-            self.len,
-            #[inline(always)]
-            |len| unsafe { ptr::copy_nonoverlapping(self.ptr(), to, len) },
-        );
+        let (from, to, len) = (self.ptr(), ptr::with_exposed_provenance_mut::<u8>(to), self.len);
+        // SAFETY: the caller's promise. Two moves that overlap cover a short length without a call.
+        unsafe {
+            let ends = |size: usize| {
+                ptr::copy_nonoverlapping(from, to, size);
+                ptr::copy_nonoverlapping(from.add(len - size), to.add(len - size), size);
+            };
+            match len {
+                8..=16 => ends(8),
+                4..8 => ends(4),
+                ..=PIECE => ptr::copy_nonoverlapping(from, to, len),
+                _ => copy_long(from, to, len),
+            }
+        }
+    }
+}
+
+/// Beyond the size of the second-level cache, glibc's `memcpy` gives up the string instruction, which need not
+/// fetch the lines that it overwrites. In pieces, 4 MiB took a quarter less time and 32 MiB a seventh.
+const PIECE: usize = 256 << 10;
+
+/// # Safety
+/// As for [`ptr::copy_nonoverlapping`].
+#[inline(never)]
+unsafe fn copy_long(from: *const u8, to: *mut u8, len: usize) {
+    for at in (0..len).step_by(PIECE) {
+        // SAFETY: the caller's promise. The compiler must not make one copy of them again.
+        unsafe {
+            ptr::copy_nonoverlapping(from.add(at), to.add(at), std::hint::black_box(PIECE.min(len - at)))
+        };
     }
 }
 

@@ -7,7 +7,8 @@
 
 use crate::arena::Arena;
 use crate::courier::Courier;
-use crate::delivery::{Delivery, Inboxes};
+use crate::delivery::Delivery;
+use crate::inboxes::Inboxes;
 use crate::landing::Landing;
 use crate::lanes::List;
 use crate::outbox::{Outbox, Route};
@@ -116,7 +117,9 @@ impl Step<'_> {
             if has_replies {
                 let written = self.write_replies(seen.has(Flags::PIECES));
                 let raised = self.raised_by(written, |transit| &mut transit.replies)?;
+                self.courier.change_rooms();
                 seen |= self.transit.replies.deliver(self.courier, raised)?;
+                self.courier.change_rooms();
                 self.weigh_arrivals(seen);
                 if seen.has(Flags::FAILED) {
                     return self.end_loans(seen);
@@ -196,9 +199,6 @@ impl Step<'_> {
     unsafe fn write_replies(&mut self, came_in_pieces: bool) -> Result<Flags, Setback> {
         let Transit { replies, kept, kept_bytes, landing, fault, .. } = &mut *self.transit;
         fault.take().map_or(Ok(()), |conflict| Err(Setback::Fault(conflict)))?;
-        if came_in_pieces {
-            self.courier.set_letters_aside();
-        }
         let (Courier { transport, incoming, pid, .. }, slots) = (&mut *self.courier, self.slots);
         for &Letter { peer, bytes } in &*incoming {
             let is_own = peer == *pid;

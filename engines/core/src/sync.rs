@@ -107,7 +107,7 @@ impl Context {
     fn after_trouble(&mut self, seen: Flags) -> Result<Tokens> {
         if let Some(fault) = self.transit.fault.take() {
             // Its messages may be incomplete.
-            self.inboxes.clear();
+            self.inboxes = Default::default();
             self.fail(self.sync_name(), fault);
         }
         if seen.shows_trouble() {
@@ -154,9 +154,16 @@ impl Context {
         self.transit.spike_age = self.transit.spike_age.map(|age| age + 1);
         if self.transit.spike_age > Some(SPIKE_PATIENCE) {
             self.queue = Queue::new(self.nprocs());
-            self.inboxes.retain(|_, inbox| !inbox.is_empty());
+            self.inboxes.give_back_memory();
             self.transit = Transit::new(self.transit.checks_conflicts);
             self.courier.iter_mut().for_each(Courier::give_back_memory);
+            self.slots.give_back_memory();
+            // glibc keeps freed memory resident as long as anything behind it is in use.
+            #[cfg(target_env = "gnu")]
+            // SAFETY: it has no preconditions.
+            unsafe {
+                libc::malloc_trim(0)
+            };
         }
     }
 }

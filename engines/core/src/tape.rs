@@ -6,6 +6,7 @@
 
 use std::ptr;
 
+use crate::series::{Series, Transfer};
 use crate::slots::{COPIED, Holder};
 use crate::wire::{Header, Kind, OFFSET_BYTES, Run, Target, VARIED};
 use crate::{Loan, Span};
@@ -64,6 +65,7 @@ pub(crate) struct Tape {
     head: usize,
     /// How far that run may grow.
     limit: usize,
+    series: Series,
     /// Its length is brought up to date only to grow it.
     memory: Vec<u8>,
 }
@@ -71,7 +73,13 @@ pub(crate) struct Tape {
 impl Default for Tape {
     fn default() -> Self {
         let memory = Vec::<u8>::new();
-        Self { cursor: memory.as_ptr().expose_provenance(), head: no_run(), limit: 0, memory }
+        Self {
+            cursor: memory.as_ptr().expose_provenance(),
+            head: no_run(),
+            limit: 0,
+            series: Series::default(),
+            memory,
+        }
     }
 }
 
@@ -106,6 +114,7 @@ impl Tape {
     #[inline(always)]
     pub fn end_run(&mut self) {
         self.head = no_run();
+        self.series.end();
     }
 
     /// Makes room for `more` bytes, in `spare` if that is larger than what the tape has.
@@ -139,6 +148,7 @@ impl Tape {
             if !(*head).admits(request.holder, request.target, request.offset) {
                 return Followed::No;
             }
+            self.series.end();
             let Header { len, bytes, .. } = (*head).header;
             if bytes as usize == ITEM && may_merge {
                 let only = at::<Item>(self.cursor - ITEM).read();
@@ -157,6 +167,40 @@ impl Tape {
             at::<Item>(self.advance(ITEM)).write(item);
         }
         Followed::Added
+    }
+
+    /// Lets requests like `latest`, which has just followed others on the tape, skip their checks. Its own side
+    /// lies in `area`.
+    #[inline(always)]
+    pub fn begin_series(&mut self, latest: Transfer, area: Span) {
+        // SAFETY: the head is the last run's, or else that of no run.
+        let Header { len, bytes, offset_high, .. } = unsafe { (*at::<Head>(self.head)).header };
+        self.series = match bytes as usize {
+            _ if offset_high != 0 => return,
+            ITEM => Series::merging(latest, area, Loan::MAX_LEN - len as usize),
+            _ => Series::appending(latest, area, self.limit - ITEM),
+        };
+    }
+
+    /// Adds a request of the series, as [`Tape::try_follow`] would.
+    #[inline(always)]
+    pub fn try_series(&mut self, transfer: Transfer, may_merge: impl FnOnce() -> bool) -> Followed {
+        let Some(local) = self.series.admit(transfer) else { return Followed::No };
+        // SAFETY: whatever else changes the tape ends the series. So the last run has requests like this one, a
+        // series that appends has room for it, and one that merges has a run of one item that it continues.
+        unsafe {
+            if self.series.appends_at(self.cursor) {
+                (*at::<Head>(self.head)).header.bytes += ITEM as u32;
+                at::<Item>(self.advance(ITEM)).write(Item { offset: transfer.offset as u32, local });
+                Followed::Added
+            } else if self.series.is_continued_by(transfer) && may_merge() {
+                self.series.pass(transfer);
+                (*at::<Head>(self.head)).header.len += transfer.own.len() as u32;
+                Followed::Merged
+            } else {
+                Followed::No
+            }
+        }
     }
 
     /// Starts a run with the request, if there is room.
@@ -226,6 +270,7 @@ impl Tape {
         if room < size_of::<Head>() + bytes {
             return None;
         }
+        self.series.end();
         self.limit = self.cursor + room.min(LONGEST_RUN);
         self.head = self.advance(size_of::<Head>() + bytes);
         let header = Header { target, len, offset_high: (offset >> 32) as u32, bytes: bytes as u32 };
