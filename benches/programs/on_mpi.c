@@ -22,7 +22,8 @@ static int *counts, *starts, *places, *incoming_counts, *incoming_starts;
 
 static void *receiving_area(size_t words) {
     void *area = is_allocated ? NULL : ARRAY(double, words);
-    if (is_allocated) MPI_Win_allocate(8 * words, 8, MPI_INFO_NULL, WORLD, &area, &window);
+    /* MPICH 4.0 misplaces puts into an allocated window whose size is no multiple of 16. */
+    if (is_allocated) MPI_Win_allocate((words + 7) / 8 * 64, 8, MPI_INFO_NULL, WORLD, &area, &window);
     else if (is_one_sided) MPI_Win_create(area, 8 * words, 8, MPI_INFO_NULL, WORLD, &window);
     if (is_one_sided) MPI_Win_fence(0, window);
     return area;

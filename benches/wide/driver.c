@@ -74,7 +74,7 @@ static int has_arrived(const team_t *t, const operation_t *op, const unsigned ch
     if (effect == REDUCE || effect == ALLREDUCE) {
         for (size_t at = 0; at < size && (s == 0 || effect == ALLREDUCE); at += 1 + at / 1024) {
             unsigned char sum = 0;
-            for (size_t k = 0; k < p; ++k) sum += pattern[k + at];
+            for (size_t k = 0; k < p; ++k) sum ^= pattern[k + at];
             if (t->src[at] != sum) return 0;
         }
         return 1;
@@ -162,8 +162,10 @@ static void run(team_t *t) {
     close_areas(t), free(pattern), fflush(stdout);
 }
 
-int main(int argc, char **argv) {
-    n_arguments = argc, arguments = argv;
-    OK(argc < 4);
+/* Only process 0 of an lpf job enters main. */
+__attribute__((constructor)) static void keep_arguments(int argc, char **argv) { n_arguments = argc, arguments = argv; }
+
+int main(void) {
+    OK(n_arguments < 4);
     return launch();
 }

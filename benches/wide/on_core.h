@@ -45,7 +45,7 @@ static void register_all(team_t *t) {
 }
 
 __attribute__((optimize("O3"))) static void add(size_t n, const void *restrict from, void *restrict into) {
-    for (size_t i = 0; i < n; ++i) ((unsigned char *)into)[i] += ((const unsigned char *)from)[i];
+    for (size_t i = 0; i < n; ++i) ((unsigned char *)into)[i] ^= ((const unsigned char *)from)[i];
 }
 
 #define COLLECTIVE(name, ...) static void name(team_t *t) { OK(lpf_##name(t->coll, __VA_ARGS__)), barrier(t); }

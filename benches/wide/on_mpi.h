@@ -1,4 +1,5 @@
-/* MPI's operations that do the same work. Its windows are of its own memory, which is its fastest kind. */
+/* MPI's operations that do the same work. Its window is on memory that it has allocated, which is
+ * its fastest kind, or with -DOWN_MEMORY on the program's. */
 #include <mpi.h>
 
 #define WORLD MPI_COMM_WORLD
@@ -20,7 +21,7 @@ static void get(team_t *t) { barrier(t); EACH(t, GET); barrier(t); }
 
 /* A superstep ends when all have their data, so those with a root end with a barrier. */
 #define BLOCKS t->src, t->plan.size, MPI_BYTE, t->dst, t->plan.size, MPI_BYTE
-#define VECTOR t->src, t->plan.size, MPI_UINT8_T, MPI_SUM
+#define VECTOR t->src, t->plan.size, MPI_UINT8_T, MPI_BXOR
 static void wait(team_t *t) { MPI_Barrier(WORLD); }
 static void broadcast(team_t *t) { MPI_Bcast(t->plan.s ? t->dst : t->src, t->plan.size, MPI_BYTE, 0, WORLD), wait(t); }
 static void scatter(team_t *t) {
@@ -47,7 +48,11 @@ static const operation_t OPERATIONS[] = {
 };
 
 static void open_areas(team_t *t, size_t extent) {
+#ifdef OWN_MEMORY
+    MPI_Win_create(t->src = malloc(2 * extent), 2 * extent, 1, MPI_INFO_NULL, WORLD, &t->window);
+#else
     MPI_Win_allocate(2 * extent, 1, MPI_INFO_NULL, WORLD, &t->src, &t->window);
+#endif
     t->dst_start = extent, t->dst = t->src + extent;
 }
 

@@ -1,5 +1,7 @@
 //! The Rust API's operations, each with a check of what it has brought.
 
+use std::ops::BitXor;
+
 use lpf::{Buffer, Context, Fetch, Result};
 
 use crate::shapes::{Plan, Request, Shape};
@@ -35,7 +37,7 @@ pub enum Effect {
         are_personal: bool,
         are_parts: bool,
     },
-    /// The ranks up to the returned one are added up on the process, if it gets a result.
+    /// The ranks up to the returned one are added up, without carry, on the process, if it gets a result.
     Sums(fn(Plan) -> Option<usize>),
     Nothing,
 }
@@ -140,13 +142,13 @@ pub fn named(name: &str) -> (Effect, Superstep) {
             Ok(())
         }),
         "reduce" => (Effect::Sums(|plan| (plan.s == 0).then_some(plan.p - 1)), |cx, team| {
-            cx.reduce_slice(0, team.source.at(..team.plan.size), u8::wrapping_add)
+            cx.reduce_slice(0, team.source.at(..team.plan.size), u8::bitxor)
         }),
         "allreduce" => (Effect::Sums(|plan| Some(plan.p - 1)), |cx, team| {
-            cx.allreduce_slice(team.source.at(..team.plan.size), u8::wrapping_add)
+            cx.allreduce_slice(team.source.at(..team.plan.size), u8::bitxor)
         }),
         "scan" => (Effect::Sums(|plan| Some(plan.s)), |cx, team| {
-            cx.scan_slice(team.source.at(..team.plan.size), u8::wrapping_add)
+            cx.scan_slice(team.source.at(..team.plan.size), u8::bitxor)
         }),
         _ => panic!("there is no operation {name}"),
     }
@@ -194,8 +196,7 @@ impl Effect {
                 senders.into_iter().all(|k| arrived[k * size..][..size] == *block(k))
             }
             Self::Sums(last) => last(plan).is_none_or(|last| {
-                let sum =
-                    |at: usize| pattern[at..=at + last].iter().fold(0u8, |sum, &it| sum.wrapping_add(it));
+                let sum = |at: usize| pattern[at..=at + last].iter().fold(0u8, |sum, &it| sum ^ it);
                 (0..size).step_by(1 + size / 4096).all(|at| team.source.view(cx)[at] == sum(at))
             }),
         }

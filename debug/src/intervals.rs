@@ -130,7 +130,8 @@ mod tests {
             let longest = if random.u8(..30) == 0 { 200 } else { 8 };
             let span = Span { addr: random.usize(..1000), len: random.usize(1..longest) };
             let found = tree.find_overlapping(span, &|&serial| Some(serial).filter(|serial| serial % 3 > 0));
-            let wanted = list.iter().filter(|key: &&Key| key.span.overlaps(span) && key.serial % 3 > 0);
+            let wanted =
+                list.iter().filter(|key: &&Key| key.span.overlaps(span) && !key.serial.is_multiple_of(3));
             assert_eq!(found, wanted.min().map(|key| key.serial));
             hits += usize::from(found.is_some());
             if random.usize(..120) < list.len() {
