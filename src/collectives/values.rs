@@ -18,7 +18,8 @@ use crate::{Context, Input, Pod, Result};
 /// Reductions fold from the left in pid order. The operator need not commute, and every process gets the
 /// same bits on every engine.
 ///
-/// In the costs, p is the number of processes that take part, and b is the size of a value in bytes.
+/// In the costs, p is the number of processes that take part, and b is the size of a value in bytes. On a
+/// whole context of more than 64, a short broadcast, allgather, allreduce or scan takes ⌈log₃₂ p⌉ supersteps.
 impl Context {
     /// The `value` of process `root`.
     ///
