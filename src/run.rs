@@ -10,7 +10,8 @@ use crate::{Context, Error, ErrorKind, Result};
 ///
 /// The engine and the number of processes come from `lpfrun`, or from `LPF_ENGINE` and `LPF_MAX_PROCS`.
 /// The default is a thread for each core, with the caller as process 0. Under an engine of separate
-/// processes each of them runs `main`, so input and output belong inside `body`.
+/// processes each of them runs `main`, so input and output belong inside `body`. Starting MPI
+/// changes the environment, so on those engines make the first call before other threads may read that in C.
 ///
 /// ```
 /// fn main() -> lpf::Result {

@@ -40,6 +40,20 @@ MAIN_CASE(constants) {
     CHECK(!LPF_INVALID_BSMP && _LPF_BMSP_VERSION == 201500L && READ == 0 && WRITE == 1);
 }
 
+CASE(a_first_message_may_have_no_bytes_at_all) {
+    SET_UP(1, 1);
+    lpf_bsmp_t bsmp;
+    OK(lpf_bsmp_create(ctx, s, p, 0, 0, 1, &bsmp));
+    OK(SEND(bsmp, NEXT, 0));
+    FLIP(bsmp);
+    void *tag, *payload;
+    size_t size;
+    OK(lpf_move(bsmp, &tag, &payload, &size));
+    CHECK_EQ(size, 0);
+    DESTROY(bsmp);
+    OK(lpf_deregister(ctx, slot));
+}
+
 CASE(every_message_has_its_own_size) {
     SET_UP(1, 20);
     lpf_bsmp_t bsmp = create(ctx, s, p, 400, 20);

@@ -190,12 +190,14 @@ fn a_plain_linker_finds_every_library_through_pkg_config() {
 #[test]
 fn both_libraries_export_the_same_symbols_and_only_ours() {
     let user = User::new();
-    let exported = |how| user.sh(&format!(r#"cd "$PREFIX/lib"; nm --defined-only -j {how} | sort"#));
+    let exported = |how| user.sh(&format!(r#"cd "$PREFIX/lib"; nm --defined-only -j {how} | LC_ALL=C sort"#));
     let (shared, archive) = (exported("-D liblpf.so"), exported("-g liblpf.a"));
     assert!(shared.lines().any(|name| name == "lpf_sync"));
     assert_eq!(shared, archive);
-    let ours = ["lpf_", "LPF_", "bsplib", "mcbsp_", "__libc_start_main"];
-    assert_eq!(shared.lines().find(|name| !ours.iter().any(|start| name.starts_with(start))), None);
+    let ours = ["lpf_", "LPF_", "bsplib", "mcbsp_"];
+    let interposed: Vec<_> =
+        shared.lines().filter(|name| !ours.iter().any(|start| name.starts_with(start))).collect();
+    assert_eq!(interposed, ["__libc_start_main", "exit"]);
 }
 
 #[test]

@@ -205,7 +205,7 @@ impl Queue {
     /// The general case: it makes room, and splits what is too long for one request.
     #[inline(never)]
     fn push_pieces(&mut self, peer: Pid, list: List, mut request: Request, len: usize) -> Result {
-        let pieces = len.div_ceil(Loan::MAX_LEN);
+        let pieces = len.div_ceil(Loan::MAX_LEN).max(1);
         self.make_room(peer, list, pieces)?;
         let mut rest = Span { addr: request.local, len };
         for _ in 0..pieces {

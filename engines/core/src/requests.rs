@@ -186,7 +186,7 @@ impl Context {
         let is_at_hand = |part: &Source| match part {
             Source::Later(area) => area.is_empty(),
             // An inspector must learn that the memory is not to be freed.
-            Source::Steady(_) => self.inspector.is_none(),
+            Source::Steady(area) => area.is_empty() || self.inspector.is_none(),
             Source::Now(_) => true,
         };
         if total < Loan::MIN_LEN && parts.iter().all(is_at_hand) {

@@ -14,11 +14,19 @@ pub fn port_number(port: &str) -> Result<u16> {
         return Ok(port.bytes().fold(0, append));
     }
     let name = CString::new(port)?;
-    // SAFETY: both strings are terminated, and the entry is read at once.
-    let service = unsafe { libc::getservbyname(name.as_ptr(), c"tcp".as_ptr()).as_ref() };
-    let service =
-        service.ok_or_else(|| format!("the port {port:?} is neither a number nor a known service"))?;
-    Ok(u16::from_be(service.s_port as u16))
+    // SAFETY: zeros are valid hints, the name is terminated, and a success gives a list of IPv4 addresses, which
+    // is read before it is freed.
+    unsafe {
+        let hints =
+            libc::addrinfo { ai_family: libc::AF_INET, ai_socktype: libc::SOCK_STREAM, ..std::mem::zeroed() };
+        let mut found = std::ptr::null_mut();
+        if port.is_empty() || libc::getaddrinfo(std::ptr::null(), name.as_ptr(), &hints, &mut found) != 0 {
+            return Err(format!("the port {port:?} is neither a number nor a known service").into());
+        }
+        let number = (*(*found).ai_addr.cast::<libc::sockaddr_in>()).sin_port;
+        libc::freeaddrinfo(found);
+        Ok(u16::from_be(number))
+    }
 }
 
 /// In order of preference: loopback if that is what `server` says, and otherwise all interfaces.
