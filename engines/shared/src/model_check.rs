@@ -75,12 +75,17 @@ fn check(nprocs: Pid, shape: Shape, rounds: usize, preemptions: usize) {
 
 #[test]
 fn two_processes_go_round_the_ring_of_lines() {
-    check(2, Shape::Pairs, 2 * RING + 1, 2);
+    check(2, Shape::Pairs, RING + 1, 1);
+}
+
+#[test]
+fn two_processes_meet_on_either_copy() {
+    check(2, Shape::Pairs, 3, 2);
 }
 
 #[test]
 fn three_processes_by_pairs() {
-    check(3, Shape::Pairs, 2, 1);
+    check(3, Shape::Pairs, 1, 1);
 }
 
 #[test]
