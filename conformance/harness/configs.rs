@@ -142,7 +142,7 @@ pub const ALL: &[Config] = &[
     Config { name: "mpirma-mpich-new", ..NEW_MPICH },
     Config { name: "mpimsg-mpich-new", engine: "mpimsg", ..NEW_MPICH },
     IBVERBS,
-    Config { name: "hybrid-ibverbs", engine: "hybrid", tags: &["plain"], lpfrun: HYBRID.lpfrun, ..IBVERBS },
+    Config { name: "hybrid-ibverbs", engine: "hybrid", tags: &[], lpfrun: HYBRID.lpfrun, ..IBVERBS },
 ];
 
 impl Config {

@@ -1,6 +1,6 @@
 /* The debug layer's checks at a call. One process breaks the rule while the others are in a sync. */
 //! procs: 3
-//! on: plain
+//! on: pthread shm mpirma-openmpi mpimsg-mpich matrix
 //! flags: -llpf_debug
 #include "parts/violations.h"
 

@@ -120,7 +120,7 @@ fn does_not_grow(rounds: usize, slack: usize, mut round: impl FnMut() -> Result)
     Ok(())
 }
 
-//@ on: native
+//@ on: pthread shm mpirma-openmpi
 //@ procs: 1 2
 pub fn dropping_in_a_loop_does_not_grow_the_process(cx: &mut Context) -> Result {
     // Each slack is well below what the loop would leak with one buffer, or one word, a round.
@@ -136,7 +136,7 @@ pub fn dropping_in_a_loop_does_not_grow_the_process(cx: &mut Context) -> Result 
     Ok(())
 }
 
-//@ on: native
+//@ on: pthread shm mpirma-openmpi
 //@ procs: 1 2
 pub fn abandoning_sections_in_a_loop_does_not_grow_the_process() {
     let round = || {

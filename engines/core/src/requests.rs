@@ -269,8 +269,9 @@ impl Context {
         // The copy may be lent, so it goes where the engine moves it fastest.
         let fast_memory = |len| self.courier.as_mut()?.transport.fast_memory(len);
         let copy = self.queue.copies.alloc_from(bytes.len(), 1, fast_memory)?;
-        // SAFETY: a borrowed slice is readable, and the space is fresh.
-        unsafe { Span::of(bytes).copy_to(copy.addr) };
+        // SAFETY: a borrowed slice is readable, and the space is fresh. A peer may well have read it last, which
+        // makes fetching its lines dear.
+        unsafe { Span::of(bytes).copy_in_pieces(copy.addr) };
         Ok((copy, NO_HOLDER))
     }
 

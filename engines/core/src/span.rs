@@ -116,28 +116,31 @@ impl Span {
             match len {
                 8..=16 => ends(8),
                 4..8 => ends(4),
-                ..=PIECE => ptr::copy_nonoverlapping(from, to, len),
-                _ => copy_long(from, to, len),
+                ..=LONG => ptr::copy_nonoverlapping(from, to, len),
+                _ => self.copy_in_pieces(to.expose_provenance()),
             }
+        }
+    }
+
+    /// The same in calls of `memcpy` that fit the second-level cache. Only for those does glibc use the string
+    /// instruction, which need not fetch the lines that it overwrites.
+    ///
+    /// # Safety
+    /// As for [`Span::copy_to`].
+    #[inline(never)]
+    pub(crate) unsafe fn copy_in_pieces(mut self, mut to: usize) {
+        while self.len > 0 {
+            let piece = self.take(PIECE);
+            // SAFETY: the caller's promise.
+            unsafe { ptr::copy_nonoverlapping(piece.ptr(), ptr::with_exposed_provenance_mut(to), piece.len) };
+            to += piece.len;
         }
     }
 }
 
-/// Beyond the size of the second-level cache, glibc's `memcpy` gives up the string instruction, which need not
-/// fetch the lines that it overwrites. In pieces, 4 MiB took a quarter less time and 32 MiB a seventh.
 const PIECE: usize = 256 << 10;
-
-/// # Safety
-/// As for [`ptr::copy_nonoverlapping`].
-#[inline(never)]
-unsafe fn copy_long(from: *const u8, to: *mut u8, len: usize) {
-    for at in (0..len).step_by(PIECE) {
-        // SAFETY: the caller's promise. The compiler must not make one copy of them again.
-        unsafe {
-            ptr::copy_nonoverlapping(from.add(at), to.add(at), std::hint::black_box(PIECE.min(len - at)))
-        };
-    }
-}
+/// In pieces, 4 MiB from a peer took a quarter less time and 32 MiB a seventh, but 1 MiB from a far core more.
+const LONG: usize = 3 << 20;
 
 /// Calls `body(len)`, compiled apart for the sizes of single numbers: their copies then need no call.
 #[inline(always)]
