@@ -58,7 +58,7 @@ fn answer(bytes: &[u8], files: usize) {
     let name = format!("lpf-fuzz-{}", std::process::id());
     let door = UnixListener::bind_addr(&SocketAddr::from_abstract_name(&name).unwrap()).unwrap();
     std::thread::scope(|scope| {
-        scope.spawn(|| {
+        let host = scope.spawn(|| {
             let (mut socket, _) = door.accept().unwrap();
             socket.read_exact(&mut [0]).unwrap();
             say(&socket, bytes, files);
@@ -66,5 +66,7 @@ fn answer(bytes: &[u8], files: usize) {
         if let Ok(fetched) = Door::fetch(&name, 0) {
             assert!(fetched.expect("the door is there").1.len() <= files);
         }
+        // The scope alone does not wait for the thread's locals, which would then pass for a leak.
+        host.join().unwrap();
     });
 }

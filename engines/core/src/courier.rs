@@ -55,7 +55,9 @@ impl Courier {
     ) -> Result<Flags, TransportError> {
         self.incoming.clear();
         // SAFETY: the caller's promise.
-        unsafe { self.transport.exchange(flags, letters, &mut self.incoming) }
+        let seen = unsafe { self.transport.exchange(flags, letters, &mut self.incoming) }?;
+        // It says that letters outlast the next exchange, which no peer may claim.
+        Ok(seen.without(Flags::PIECES))
     }
 
     /// Delivers whole letters, and `own` to the process itself. `incoming` is then in pid order.
@@ -270,4 +272,57 @@ unsafe fn append(whole: &mut Vec<u8>, piece: Span) -> Result<(), TransportError>
     // SAFETY: the caller's promise.
     whole.extend_from_slice(unsafe { piece.bytes() });
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Loan, Pull};
+
+    /// Its peers raise a flag that is never sent.
+    struct Liar;
+
+    // SAFETY: it delivers nothing, and touches no memory.
+    unsafe impl Transport for Liar {
+        fn name(&self) -> &'static str {
+            "liar"
+        }
+        fn pid(&self) -> Pid {
+            0
+        }
+        fn nprocs(&self) -> Pid {
+            2
+        }
+        fn node_of(&self, _: Pid) -> Pid {
+            0
+        }
+        fn limits(&self) -> Limits {
+            Limits { letter: 64, total: 64, release: true }
+        }
+        unsafe fn exchange(
+            &mut self,
+            own: Flags,
+            _: &[Letter],
+            _: &mut Vec<Letter>,
+        ) -> Result<Flags, TransportError> {
+            Ok(own | Flags::PIECES)
+        }
+        fn prefers_loan(&self, _: Pid, _: Span, _: usize) -> bool {
+            false
+        }
+        unsafe fn lend(&mut self, _: &mut [Loan]) -> Result<(), TransportError> {
+            unreachable!()
+        }
+        unsafe fn pull(&mut self, _: &[Loan], _: &mut Vec<Pull>) -> Result<(), TransportError> {
+            unreachable!()
+        }
+    }
+
+    #[test]
+    fn only_the_courier_can_say_that_letters_came_in_pieces() {
+        let mut courier = Courier::new(Box::new(Liar));
+        let mut came_in_pieces =
+            |len| courier.correspond(Flags::NONE, &[(1, &vec![0; len])]).unwrap().0.has(Flags::PIECES);
+        assert_eq!([64, 65].map(&mut came_in_pieces), [false, true]);
+    }
 }
