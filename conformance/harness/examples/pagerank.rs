@@ -1,4 +1,4 @@
-//! Holds `examples/pagerank.rs` against ranks that can be worked out on paper.
+//! Holds the `pagerank` example against ranks that can be worked out on paper.
 
 use super::{Example, file_of};
 use anyhow::{Result, ensure};
